@@ -1,0 +1,1 @@
+"""The peer methods and the re-balancers."""

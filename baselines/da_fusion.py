@@ -1,0 +1,95 @@
+"""DA-Fusion (Trabucco et al., 2024): a learned word for each class, then image-to-image."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from baselines.settings import DaFusionSettings
+from methods.contracts import Rendered, Synthesizer
+from methods.data.mixture import epoch_batch
+from methods.data.pools import Request
+from methods.diffusion.base import Condition, DiffusionBase
+from methods.diffusion.denoising import train_denoiser
+from methods.diffusion.sampler import Sampler
+from methods.diffusion.tokens import add_class_words, class_word
+from methods.diffusion.views import latent_views, random_views
+from methods.seeds import pick, random_for
+from methods.settings import Recipe, Sampling
+from methods.text.prompts import photo_of
+from methods.weights import load_weights, save_weights
+
+WORDS = "words.safetensors"
+PREFIXES = (
+    *(f"a photo of {article}" for article in ("a", "the", "my", "one")),
+    *(
+        f"a photo of {a} {word}"
+        for word in ("clean", "cool", "nice", "small")
+        for a in ("a", "the")
+    ),
+    *(f"a photo of {words}" for words in ("a dirty", "the weird", "the large")),
+    *(
+        f"a {picture} of {article}"
+        for picture in ("cropped photo", "close-up photo", "good photo", "rendition")
+        for article in ("a", "the")
+    ),
+    *("a rendering of a", "the photo of a", "a dark photo of the", "a bright photo of the"),
+)
+
+
+class DaFusion(Synthesizer[DaFusionSettings]):
+    def _build(self) -> tuple[DiffusionBase, nn.ModuleList]:
+        base = DiffusionBase.load(self.generator)
+        return base, add_class_words(base, len(self.train.classes), initial_word="the")
+
+    def fit(self, seed: int, folder: Path) -> None:
+        base, words = self._build()
+        train, settings = self.train, self.settings
+        latents = latent_views(base, train)
+        classes = [members for members in train.members if members]
+        together = min(settings.classes_per_step, len(classes))
+
+        def batch_at(step: int) -> tuple[Tensor, Condition]:
+            rng = random_for(seed, "words", step)
+            indices = [
+                pick(rng, classes[turn])
+                for turn in epoch_batch(len(classes), together, seed, step)
+                for _ in range(settings.images_per_class)
+            ]
+            moments, sizes = latents(random_views(indices, 2, rng))
+            prompts = [f"{pick(rng, PREFIXES)} {class_word(train.labels[i])}" for i in indices]
+            return moments, Condition(*base.encode_text(prompts), sizes)
+
+        train_denoiser(
+            "class words",
+            base,
+            words,
+            batch_at,
+            Recipe(schedule="constant", warmup=0),
+            steps=math.ceil(settings.steps_per_class * len(classes) / together),
+            seed=seed,
+            optimiser=torch.optim.SparseAdam(words.parameters(), settings.learning_rate),
+        )
+        save_weights(words, folder / WORDS)
+
+    def load(self, folder: Path, sampling: Sampling) -> None:
+        base, words = self._build()
+        load_weights(words, folder / WORDS)
+        self.sample = Sampler(base, sampling)
+        self.latents = latent_views(base, self.train)
+
+    def render(self, requests: Sequence[Request]) -> list[Rendered]:
+        requests = [replace(r, prompt=photo_of(class_word(r.target))) for r in requests]
+        images = self.sample(
+            [request.prompt for request in requests],
+            [request.seed for request in requests],
+            sources=self.latents([(request.source, 0) for request in requests])[0],
+            strengths=[
+                pick(random_for(request.seed, "strength"), self.settings.strengths)
+                for request in requests
+            ],
+        )
+        return [Rendered(*pair) for pair in zip(requests, images, strict=True)]

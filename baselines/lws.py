@@ -1,0 +1,37 @@
+"""Learnable weight scaling (Kang et al., 2020)."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+
+from baselines.second_stage import train_balanced
+from baselines.settings import SecondStageSettings
+from methods.contracts import Rebalancer
+from methods.data.mixture import Mixture
+
+
+class ScaledHead(nn.Module):
+    """A frozen layer whose logits, bias included, each get a learned factor."""
+
+    def __init__(self, head: nn.Linear) -> None:
+        super().__init__()
+        self.head = copy.deepcopy(head).requires_grad_(False)
+        self.scales = nn.Parameter(torch.ones_like(head.bias))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.scales * self.head(features)
+
+    @torch.no_grad()
+    def folded(self) -> nn.Linear:
+        head = copy.deepcopy(self.head).requires_grad_(True)
+        head.weight.mul_(self.scales[:, None])
+        head.bias.mul_(self.scales)
+        return head
+
+
+class Lws(Rebalancer[SecondStageSettings]):
+    def fit(self, head: nn.Linear, features: Tensor, data: Mixture, seed: int) -> nn.Linear:
+        scaled = ScaledHead(head)
+        train_balanced("LWS", scaled, features, data, self.settings.training, seed)
+        return scaled.folded()

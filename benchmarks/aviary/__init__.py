@@ -1,0 +1,1 @@
+"""A world of drawn birds whose traits and habitats are known exactly."""

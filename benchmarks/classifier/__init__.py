@@ -1,0 +1,1 @@
+"""The model that measures a method, and its scores."""

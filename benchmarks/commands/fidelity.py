@@ -1,0 +1,60 @@
+"""`fidelity`: do a synthesizer's aviary images keep the source's species and obey the prompt?"""
+
+import json
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.commands.options import Setup
+from benchmarks.datasets.aviary import draw_split
+from benchmarks.execution.run import execute
+from benchmarks.execution.schedule import missing_work
+from benchmarks.graph.models import SHIPPED
+from benchmarks.graph.stages import Stage
+from benchmarks.report.table import cell
+from benchmarks.suites.plan import SeedPlan
+
+STAGES = "benchmarks.stages.judging"
+IMAGES_PER_SPECIES = 20
+
+
+def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
+    dataset, graph = setup.open(Path(), cache)
+    judge = graph.models.in_folder(SHIPPED / "aviary-judge")
+    # Every species counts the same, and no prompt names one. The fits are those of `run`.
+    update = {"multiplier": 0, "floor": IMAGES_PER_SPECIES, "meta_class_rate": 1.0}
+    pool = setup.config.pool.model_copy(update=update)
+    config = setup.config.model_copy(update={"pool": pool})
+    rows: dict[str, list[Stage]] = {}
+    for plan in (SeedPlan(graph, config, dataset, seed) for seed in setup.seeds):
+        for method in setup.methods:
+            for shuffled in (False, True):
+                title = method.title + ", shuffled sources" * shuffled
+                requests = plan.requests(shuffle_sources=shuffled)
+                inputs = {"shards": plan.shards(method, requests), "requests": requests}
+                stage = graph.add(f"{STAGES}:judge_pool", title, 0.1, judge=judge, **inputs)
+                rows.setdefault(title, []).append(stage)
+    drawn = {"birds": draw_split("judge", 50), "generator": config.generator}
+    rows["Drawn birds after the VAE"] = [
+        graph.add(f"{STAGES}:judge_reconstructions", "Judge", 0.2, judge=judge, **drawn)
+    ]
+    stages = [stage for row in rows.values() for stage in row]
+    if not execute(missing_work([], stages), graph.machine, console):
+        return False
+
+    table = Table("Images", "Habitat", "Species", "All traits", box=box.SIMPLE_HEAD, pad_edge=False)
+    for title, row in rows.items():
+        verdicts = [json.loads((s.job.folder / "verdict.json").read_bytes()) for s in row]
+        table.add_row(title, *map(cell, zip(*verdicts, strict=True)))
+    console.print(f"Share (%) that the judge finds right, profile {setup.profile}", style="bold")
+    console.print(table, soft_wrap=False)
+    console.print(
+        f"Mean ± standard deviation over seeds {', '.join(map(str, setup.seeds))}; "
+        f'{IMAGES_PER_SPECIES} unfiltered images a species, asked for as "bird". '
+        f"Chance is {100 / len(dataset.scenes):.1f} for the habitat and "
+        f"{100 / len(dataset.train.classes):.1f} for the species.",
+        style="dim",
+    )
+    return True

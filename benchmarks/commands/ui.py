@@ -1,0 +1,20 @@
+"""`ui`: MLflow's UI for an output folder, on loopback only."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from benchmarks.report.tracking import DATABASE, ENVIRONMENT, tracking_uri
+from methods.errors import InputError
+
+
+def serve(out: Path, port: int) -> NoReturn:
+    if not (out / DATABASE).is_file():
+        raise InputError(f"{out} has no {DATABASE}. Name the folder that `run` wrote with --out.")
+    print(f"MLflow is starting at http://127.0.0.1:{port} (Ctrl-C stops it)", flush=True)
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri(out)]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    # The job runner serves features that we don't use, and starts several large processes.
+    environment = os.environ | ENVIRONMENT | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    os.execve(sys.executable, command, environment)

@@ -1,0 +1,1 @@
+"""Profiles, and the settings that a run is made from."""

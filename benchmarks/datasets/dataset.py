@@ -1,0 +1,13 @@
+"""What a loader returns."""
+
+from dataclasses import dataclass
+
+from methods.data.images import ImageSet
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: ImageSet
+    test: ImageSet
+    scenes: tuple[str, ...]
+    """Settings for prompts to put the subject in, such as "in the forest"."""

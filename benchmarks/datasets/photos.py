@@ -1,0 +1,31 @@
+"""From a list of photo files to an image set, checking each file on the way."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PIL import Image
+
+from benchmarks.graph.digests import FileDigests
+from methods.data.images import Category, ImageFile, ImageSet
+from methods.errors import InputError
+from methods.text.prompts import photo_of
+
+
+def photo_set(
+    paths: Sequence[Path], labels: Sequence[int], classes: Sequence[Category], digests: FileDigests
+) -> ImageSet:
+    if missing := [path for path in paths if not path.is_file()]:
+        raise InputError(
+            f"{len(missing):,} of the dataset's images are missing, such as {missing[0]}. "
+            "Unpack the whole archive again."
+        )
+    pictures = tuple(map(ImageFile, paths, digests.of(paths, check=_check_readable)))
+    captions = tuple(photo_of(classes[label].name) for label in labels)
+    return ImageSet(pictures, tuple(labels), captions, tuple(classes))
+
+
+def _check_readable(path: Path) -> None:
+    try:
+        ImageFile(path, "").open()
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} cannot be read as an image ({error}). Replace it.") from error

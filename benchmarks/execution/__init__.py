@@ -1,0 +1,1 @@
+"""Runs a graph of stages on Ray, and shows its progress."""

@@ -1,0 +1,53 @@
+"""Starts a Ray of our own that neither listens nor calls beyond this machine."""
+
+import logging
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from benchmarks.graph.machine import Machine
+
+OBJECT_STORE_BYTES = 512 * 2**20  # stages exchange folders, so only their arguments go there
+
+
+@contextmanager
+def local_ray(machine: Machine) -> Iterator[None]:
+    """Ray reads these variables when it is imported, so import it only inside this block."""
+    os.environ.update(
+        RAY_USAGE_STATS_ENABLED="0",
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # binds to loopback, on Linux too
+        RAY_AUTH_MODE="token",
+        RAY_AUTH_TOKEN=_TOKEN,
+        RAY_AIR_NEW_OUTPUT="0",  # the new output prints a banner at any verbosity
+        TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
+        TUNE_DISABLE_SIGINT_HANDLER="1",
+    )
+    import ray
+
+    real_home = str(Path.home())
+    with tempfile.TemporaryDirectory(prefix="sca-bench-") as home:
+        # Without this file in its home, Ray asks the clouds' metadata addresses who hosts it.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        try:
+            with patch.dict(os.environ, HOME=home):
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    # The driver enforces the slots. The spare one is for the idle actor that
+                    # Tune keeps for its next trial.
+                    num_cpus=(machine.slots + 1) * machine.threads,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    log_to_driver=False,
+                    logging_level=logging.CRITICAL,
+                    runtime_env={"env_vars": {"HOME": real_home}},
+                )
+            yield
+        finally:
+            ray.shutdown()
+
+
+_TOKEN = secrets.token_hex(32)  # one for the process, since Ray reads it only once

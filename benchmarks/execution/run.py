@@ -1,0 +1,48 @@
+"""Runs whatever a plan still lacks."""
+
+from collections.abc import Callable, Sequence
+
+from rich.console import Console
+
+from benchmarks.execution.local_ray import local_ray
+from benchmarks.execution.progress import Display
+from benchmarks.execution.schedule import Schedule, Work
+from benchmarks.files import write_text
+from benchmarks.graph.machine import Machine
+from benchmarks.graph.stages import Stage
+
+
+def execute(
+    work: Sequence[Work],
+    machine: Machine,
+    console: Console,
+    on_finish: Callable[[], None] = lambda: None,
+) -> bool:
+    """Whether all of it succeeded. `on_finish` is called whenever some work has ended."""
+    if not work:
+        return True
+    schedule = Schedule(work, machine.slots)
+    display = Display(console, [stage for item in work for stage in item.stages])
+    reported: set[Stage] = set()
+    remaining = len(work)
+
+    def on_tick() -> None:
+        nonlocal remaining
+        display.update([stage for item in schedule.running for stage in item.stages])
+        for stage in schedule.failures.keys() - reported:
+            reported.add(stage)
+            _report_failure(stage, schedule.failures[stage], console)
+        if remaining != (remaining := len(schedule.waiting) + len(schedule.running)):
+            on_finish()
+
+    with display.bars, local_ray(machine):
+        from benchmarks.execution.on_ray import Driver  # imports Ray, so not before `local_ray`
+
+        Driver(schedule, machine, on_tick).run()
+    return not schedule.failures
+
+
+def _report_failure(stage: Stage, error: str, console: Console) -> None:
+    write_text(log := stage.job.scratch / "error.txt", error)
+    console.print(f"Failed: {stage.label}: {error.strip().splitlines()[-1]}", style="red")
+    console.print(f"  The whole error is in {log}")

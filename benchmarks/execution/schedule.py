@@ -1,0 +1,64 @@
+"""Decides what runs next. The driver owns the graph, so that no worker ever waits on another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from benchmarks.graph.stages import Stage
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """Stages that one worker runs in order: a shared stage alone, or a whole trial."""
+
+    stages: tuple[Stage, ...]
+    is_trial: bool
+
+    @property
+    def needs(self) -> set[Stage]:
+        return {up for stage in self.stages for up in stage.inputs}.difference(self.stages)
+
+
+def missing_work(trials: Sequence[Sequence[Stage]], others: Sequence[Stage] = ()) -> list[Work]:
+    """What is not cached yet, with each trial's shared stages just ahead of it."""
+    owned = {stage for trial in trials for stage in trial}
+    work: dict[Stage, Work] = {}
+    for stages in [*trials, *([stage] for stage in others)]:
+        missing = stages[-1].missing()
+        work |= {s: Work((s,), is_trial=False) for s in missing if s not in owned and s not in work}
+        if own := tuple(stage for stage in stages if stage in owned and stage in missing):
+            work.setdefault(own[-1], Work(own, is_trial=True))
+    return list(work.values())
+
+
+class Schedule:
+    """Hands out work in the given order, as its inputs appear and slots come free."""
+
+    def __init__(self, work: Sequence[Work], slots: int) -> None:
+        self.waiting, self.slots = list(work), slots
+        self.running: list[Work] = []
+        self.failures: dict[Stage, str] = {}
+        """The error of each stage that failed. What depended on it is dropped."""
+        self._unfinished = {stage for item in work for stage in item.stages}
+        self._needs = {item: item.needs for item in work}
+
+    @property
+    def is_over(self) -> bool:
+        return not self.waiting and not self.running
+
+    def start(self) -> list[Work]:
+        started = []
+        for work in list(self.waiting):
+            if len(self.running) == self.slots:
+                break
+            if self._unfinished.isdisjoint(self._needs[work]):
+                self.waiting.remove(work)
+                self.running.append(work)
+                started.append(work)
+        return started
+
+    def finish(self, work: Work, error: str | None = None) -> None:
+        self.running.remove(work)
+        self._unfinished -= {stage for stage in work.stages if stage.job.is_done}
+        if failed := [stage for stage in work.stages if not stage.job.is_done]:
+            self.failures[failed[0]] = error or "Its output never reached the cache."
+            self.waiting = [w for w in self.waiting if failed[0] not in w.stages[-1].missing()]

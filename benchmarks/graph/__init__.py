@@ -1,0 +1,1 @@
+"""Stages, the keys of their outputs, and the cache that holds those."""

@@ -1,0 +1,93 @@
+"""Runs one stage into the cache, in this process. Ray calls this, and so do tests."""
+
+import json
+import shutil
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from filelock import FileLock
+
+from benchmarks.files import write_json
+from benchmarks.graph.machine import Machine
+from methods.workspace import Workspace, working_in
+
+SUMMARY = "stage.json"
+REPORT_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Job:
+    """A stage with its upstream outputs resolved to folders."""
+
+    function: str
+    arguments: Mapping[str, Any]
+    folder: Path
+    models: Mapping[str, Path]
+    machine: Machine
+
+    @property
+    def is_done(self) -> bool:
+        return self.folder.is_dir()
+
+    @property
+    def scratch(self) -> Path:
+        """Holds checkpoints and progress, and outlives a crash."""
+        return self.folder.with_suffix(".work")
+
+    def progress(self) -> dict[str, Any]:
+        """The last `activity`, `done`, `total` and `seconds` reported; empty when not under way."""
+        try:
+            return dict(json.loads((self.scratch / "progress.json").read_bytes()))
+        except FileNotFoundError:
+            return {}
+
+    def summary(self) -> dict[str, Any]:
+        return dict(json.loads((self.folder / SUMMARY).read_bytes()))
+
+
+def run_job(job: Job) -> None:
+    job.folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(job.folder.with_suffix(".lock")):
+        if job.is_done:
+            return
+        # Beside the final folder, so that relative paths to other stages survive the rename.
+        draft = job.folder.with_suffix(".draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        function = resolve_name(job.function)
+        job.machine.occupy()
+        reporter = _Reporter(job)
+        workspace = Workspace(
+            precision=job.machine.precision,
+            checkpoints=job.scratch,
+            report=reporter,
+            models=job.models,
+        )
+        with working_in(workspace):
+            function(draft, **job.arguments)
+        write_json(draft / SUMMARY, {"seconds": reporter.seconds(), **job.machine.describe()})
+        draft.rename(job.folder)
+        shutil.rmtree(job.scratch, ignore_errors=True)
+
+
+class _Reporter:
+    """Progress goes through a file, which reaches the driver wherever the cache does."""
+
+    def __init__(self, job: Job) -> None:
+        self.path = job.scratch / "progress.json"
+        # An interrupted attempt's time is part of the cost.
+        self.started = time.monotonic() - job.progress().get("seconds", 0)
+        self.due = 0.0
+
+    def seconds(self) -> float:
+        return round(time.monotonic() - self.started, 2)
+
+    def __call__(self, activity: str, done: int, total: int) -> None:
+        if time.monotonic() >= self.due:
+            self.due = time.monotonic() + REPORT_SECONDS
+            state = {"activity": activity, "done": done, "total": total, "seconds": self.seconds()}
+            write_json(self.path, state)

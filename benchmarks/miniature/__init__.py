@@ -1,0 +1,1 @@
+"""The miniature SDXL and CLIP, and the training that makes them."""

@@ -1,0 +1,62 @@
+"""Pre-trains the miniature CLIP, in a folder that open_clip loads as `local-dir:`."""
+
+import json
+from pathlib import Path
+
+import open_clip
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+
+from benchmarks.miniature import corpus
+from benchmarks.miniature.muon import Muon
+from benchmarks.miniature.vocabulary import CONTEXT, build_tokenizer
+from methods import hardware
+from methods.data.images import square
+from methods.data.pixels import to_pixels
+from methods.seeds import random_for
+from methods.settings import Recipe
+from methods.training import optimise
+
+INPUT_SIZE = 64  # the stem reduces fourfold, which would lose a beak at 32
+
+
+def train_clip(out: Path, *, recipe: Recipe) -> None:
+    tokenizer = build_tokenizer()
+    tokenizer.save_pretrained(out)
+    config = {
+        "embed_dim": 64,
+        "vision_cfg": {
+            "timm_model_name": "resnet10t",
+            "timm_model_kwargs": {"channels": [24, 48, 96, 128], "stem_width": 16},
+            "image_size": INPUT_SIZE,
+        },
+        "text_cfg": {
+            "context_length": CONTEXT,
+            "vocab_size": len(tokenizer),
+            "hf_tokenizer_name": "miniature",  # any name: a local folder supplies its own
+            "width": 64,
+            "heads": 2,
+            "layers": 2,
+        },
+    }
+    preprocess = {"mean": [0.5] * 3, "std": [0.5] * 3}
+    (out / "open_clip_config.json").write_text(
+        json.dumps({"model_cfg": config, "preprocess_cfg": preprocess}, indent=2)
+    )
+    torch.manual_seed(0)
+    model = open_clip.create_model(f"local-dir:{out}", load_weights=False, device=hardware.device())
+    tokenize = open_clip.get_tokenizer(f"local-dir:{out}")
+    contrast = open_clip.ClipLoss()
+
+    def loss_at(step: int) -> Tensor:
+        rng = random_for("CLIP captions", step)
+        birds = corpus.birds(step * recipe.batch_size, recipe.batch_size)
+        pixels = to_pixels([square(bird.open(), INPUT_SIZE) for bird in birds]) * 2 - 1
+        tokens = tokenize([corpus.caption(bird, rng) for bird in birds]).to(pixels.device)
+        images, texts = model.encode_image(pixels, True), model.encode_text(tokens, True)
+        return contrast(images, texts, model.logit_scale.exp())
+
+    optimiser = Muon(model.train(), recipe)
+    optimise("CLIP", model, loss_at, recipe, steps=recipe.min_steps, seed=0, optimiser=optimiser)
+    save_file(model.half().state_dict(), out / "open_clip_model.safetensors")

@@ -1,0 +1,54 @@
+"""Pre-trains the miniature SDXL's autoencoder."""
+
+from pathlib import Path
+
+import torch
+from diffusers import AutoencoderKL
+from torch import Tensor
+
+from benchmarks.aviary.drawing import SIZE
+from benchmarks.miniature import corpus
+from benchmarks.miniature.muon import Muon
+from benchmarks.miniature.textures import draw_texture
+from methods import hardware
+from methods.data.pixels import to_pixels
+from methods.seeds import random_for
+from methods.settings import Recipe
+from methods.training import optimise
+
+LATENT_CHANNELS = 8
+KL_WEIGHT = 1e-3
+
+
+def train_vae(out: Path, *, recipe: Recipe) -> None:
+    torch.manual_seed(0)
+    vae = AutoencoderKL(
+        down_block_types=("DownEncoderBlock2D",) * 3,
+        up_block_types=("UpDecoderBlock2D",) * 3,
+        block_out_channels=(16, 32, 48),
+        latent_channels=LATENT_CHANNELS,
+        norm_num_groups=4,
+        mid_block_add_attention=False,
+        sample_size=SIZE,
+        force_upcast=False,
+    ).to(hardware.device())
+    textures = recipe.batch_size // 4
+    count = recipe.batch_size - textures
+
+    def loss_at(step: int) -> Tensor:
+        rng = random_for("textures", step)
+        images = [corpus.flock(step * count + i)[0].open() for i in range(count)]
+        pixels = to_pixels(images + [draw_texture(rng) for _ in range(textures)]) * 2 - 1
+        posterior = vae.encode(pixels).latent_dist
+        error = vae.decode(posterior.sample()).sample - pixels
+        # The squared term keeps small, bright parts such as beaks from being averaged away.
+        kl = posterior.kl().mean() / posterior.mean[0].numel()
+        return error.abs().mean() + 4 * error.square().mean() + KL_WEIGHT * kl
+
+    optimiser = Muon(vae, recipe)
+    optimise("VAE", vae, loss_at, recipe, steps=recipe.min_steps, seed=0, optimiser=optimiser)
+    with torch.no_grad():
+        pixels = to_pixels([bird.open() for bird in corpus.birds(0, 256)]) * 2 - 1
+        spread = vae.encode(pixels).latent_dist.mean.std().item()
+    vae.register_to_config(scaling_factor=round(1 / spread, 4))
+    vae.half().save_pretrained(out)

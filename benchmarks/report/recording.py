@@ -1,0 +1,97 @@
+"""Makes a finished trial's record from the outputs of its stages."""
+
+import json
+import platform
+import subprocess
+from collections import Counter
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from shutil import which
+from typing import Any
+
+from benchmarks import __version__
+from benchmarks.classifier.metrics import Scores
+from benchmarks.config.load import Config
+from benchmarks.graph.code import digest, library_versions
+from benchmarks.report.records import Record
+from benchmarks.suites.plan import Trial
+from methods.data.pools import read_pool
+
+
+def make_record(trial: Trial, config: Config, *, suite: str, dataset: str, profile: str) -> Record:
+    scores = Scores.model_validate_json((trial.result.job.folder / "scores.json").read_bytes())
+    pool = read_pool(trial.pool.job.folder) if trial.pool else []
+    made = Counter(image.request.target for image in pool)
+    kept = Counter(image.request.target for image in pool if image.kept)
+    train, lineage = trial.train, trial.result.lineage()
+    seconds: dict[str, float] = {}
+    for stage in lineage:
+        if stage.job.is_done:  # unless it was deleted from the cache since
+            seconds[stage.kind] = seconds.get(stage.kind, 0) + stage.job.summary()["seconds"]
+    machine = trial.classifier.job.summary()
+    del machine["seconds"]
+    return Record(
+        id=trial.result.key,
+        suite=suite,
+        dataset=dataset,
+        profile=profile,
+        method=trial.method.name,
+        backbone=trial.backbone,
+        rebalance=trial.rebalance.name if trial.rebalance else None,
+        seed=trial.seed,
+        metrics=scores.metrics,
+        classes={
+            "name": [category.name for category in train.classes],
+            "group": [config.longtail.group(count) for count in train.counts],
+            "real": train.counts,
+            "synthetic": [made[label] for label in range(len(train.classes))],
+            "kept": [kept[label] for label in range(len(train.classes))],
+            "top1": scores.per_class,
+        },
+        settings=_settings(trial, config),
+        provenance={
+            "version": __version__,
+            "commit": _commit(),
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "python": platform.python_version(),
+            "libraries": library_versions(),
+            "models": {name: rev for stage in lineage for name, rev in stage.revisions.items()},
+            "split": digest(repr([picture.identity for picture in train.pictures])),
+            "test_images": len(scores.predictions),
+            "selection": "last step",
+            **machine,
+        },
+        cost={
+            "classifier_steps": len(losses(trial)),
+            "seconds": {kind: round(total, 1) for kind, total in seconds.items()},
+        },
+    )
+
+
+def losses(trial: Trial) -> list[float]:
+    return list(json.loads((trial.classifier.job.folder / "losses.json").read_bytes()))
+
+
+def _settings(trial: Trial, config: Config) -> dict[str, Any]:
+    """Only those that bear on this trial."""
+    used = {"longtail", "test_images_per_class", trial.method.name}
+    if trial.pool:
+        used.add("pool")
+    if trial.method.uses_generator:
+        used |= {"generator", "tuning", "sampling"}
+    if trial.rebalance:
+        used |= {trial.rebalance.name, "rebalance_views"}
+    classifier = config.backbones[trial.backbone].model_dump(mode="json")
+    policy = {"policy": "matched"} if trial.pool else {}
+    return {**config.model_dump(mode="json", include=used), "classifier": classifier, **policy}
+
+
+@cache
+def _commit() -> str | None:
+    """None unless this package runs from its own checkout."""
+    root = Path(__file__).parents[2]
+    if not ((root / ".git").exists() and which("git")):
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip() or None

@@ -1,0 +1,49 @@
+"""A sheet of source and generated images, from the largest class to the smallest."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from methods.data.images import ImageSet, Picture, square
+from methods.data.pools import PoolImage
+
+ROWS, PAIRS = 10, 5
+TILE, GAP, CAPTION, MARGIN, TOP = 96, 14, 30, 150, 52
+
+
+def draw_sheet(title: str, train: ImageSet, pool: Sequence[PoolImage], path: Path) -> None:
+    """Each class's first requests, kept or not: nothing is picked for its looks."""
+    counts = train.counts
+    by_size = sorted({image.request.target for image in pool}, key=lambda c: (-counts[c], c))
+    ranks = np.linspace(0, len(by_size) - 1, min(ROWS, len(by_size))).round().astype(int)
+    pair_width, row_height = 2 * TILE + GAP, TILE + CAPTION
+    sheet = Image.new("RGB", (MARGIN + PAIRS * pair_width, TOP + len(ranks) * row_height), "white")
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
+    pen.text((8, 6), title, "black", ImageFont.load_default(16))
+    legend = "In each pair: the real source, then what was made of it. Red: rejected by the filter."
+    pen.text((8, 30), legend, "dimgray", font)
+    for row, label in enumerate(by_size[rank] for rank in ranks):
+        top = TOP + row * row_height
+        name = textwrap.fill(train.classes[label].name, 24)
+        pen.text((8, top + 30), f"{name}\n{counts[label]} real", "black", font)
+        shown = [image for image in pool if image.request.target == label][:PAIRS]
+        for column, image in enumerate(shown):
+            left = MARGIN + column * pair_width
+            sheet.paste(_tile(train.pictures[image.request.source]), (left, top))
+            sheet.paste(_tile(image.picture), (left + TILE, top))
+            if not image.kept:
+                frame = (left + TILE, top, left + 2 * TILE - 1, top + TILE - 1)
+                pen.rectangle(frame, outline="red", width=3)
+            prompt = textwrap.fill(image.request.prompt, 38, max_lines=2)
+            pen.text((left, top + TILE + 1), prompt, "dimgray", font, spacing=1)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sheet.save(path)
+
+
+def _tile(picture: Picture) -> Image.Image:
+    image = picture.open()
+    # Small images keep their pixels, which smoothing would flatter.
+    return square(image, min(*image.size, TILE)).resize((TILE, TILE), Image.Resampling.NEAREST)

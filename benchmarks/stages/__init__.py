@@ -1,0 +1,1 @@
+"""The stages: plain functions from settings and upstream folders to an output folder."""

@@ -1,0 +1,48 @@
+"""The protocol's settings, which belong to the harness and are the same for every method."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from methods.settings import NonNegative, Settings, Share
+
+Group = Literal["head", "mid", "tail"]
+GROUPS: tuple[Group, ...] = ("head", "mid", "tail")
+
+
+class LongTail(Settings):
+    imbalance: Annotated[float, Field(gt=0, le=1)]
+    """About the smallest class's size over the largest's."""
+    head_above: NonNegativeInt
+    tail_below: NonNegativeInt
+
+    @model_validator(mode="after")
+    def _groups_do_not_overlap(self) -> Self:
+        if self.tail_below > self.head_above + 1:
+            raise ValueError("tail_below and head_above put some classes in both groups")
+        return self
+
+    def group(self, real_images: int) -> Group:
+        if real_images > self.head_above:
+            return "head"
+        return "tail" if real_images < self.tail_below else "mid"
+
+
+class PoolSettings(Settings):
+    multiplier: NonNegative = 5
+    """Synthetic images for each real one (K in Section 3.3)."""
+    floor: PositiveInt = 250
+    """The fewest synthetic images that a class gets."""
+    synthetic_fraction: Share = 0.5
+    """The share of each batch that is drawn from the pool (P in Section 3.3)."""
+    meta_class_rate: Share = 0.5
+    """How often a prompt says "bird" in place of the species."""
+    shard_size: PositiveInt = 1024
+    """Images rendered by one stage."""
+
+    def count(self, real_images: int) -> int:
+        """A class's synthetic images, before any filter."""
+        # Rounded first, since 0.1 * 30 is a little over 3 in floating point.
+        wanted = math.ceil(round(self.multiplier * real_images, 6))
+        return max(wanted, self.floor) if real_images else 0

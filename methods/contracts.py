@@ -1,0 +1,97 @@
+"""What a method is. None of these is ever handed a test image before its training has ended."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+from PIL import Image
+from torch import Tensor, nn
+
+from methods.data.images import ImageSet, Picture
+from methods.data.mixture import Mixture
+from methods.data.pools import Request
+from methods.settings import GeneratorSettings, Sampling, Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+class Method(ABC, Generic[S]):
+    def __init__(self, settings: S) -> None:
+        self.settings = settings
+
+
+class BatchMixer(Method[S]):
+    """Changes each batch on its way to the classifier."""
+
+    @abstractmethod
+    def mix(
+        self, pixels: Tensor, targets: Tensor, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """`pixels` is [batch, 3, height, width]; each row of `targets` sums to one."""
+
+
+@dataclass(frozen=True)
+class Rendered:
+    request: Request
+    """As it was carried out: a method that writes its own prompt says so here."""
+    image: Image.Image
+    weight: float = 1.0
+    """The target class's share of the label. The source's class has the rest."""
+
+
+class Synthesizer(Method[S]):
+    """Makes a pool of images. Fitting and rendering may run in different processes."""
+
+    def __init__(self, settings: S, train: ImageSet, generator: GeneratorSettings | None) -> None:
+        super().__init__(settings)
+        self.train, self._generator = train, generator
+
+    @property
+    def generator(self) -> GeneratorSettings:
+        """The run's diffusion base, for a method that is registered with `uses_generator`."""
+        if self._generator is None:
+            raise RuntimeError(f"{type(self).__name__} was given no generator.")
+        return self._generator
+
+    def fit(self, seed: int, folder: Path) -> None:
+        """Learn from the training images, and write what `load` needs into `folder`."""
+
+    def load(self, folder: Path, sampling: Sampling) -> None:
+        """Get ready to render."""
+
+    @abstractmethod
+    def render(self, requests: Sequence[Request]) -> list[Rendered]:
+        """One image for each request, in order, with all randomness from the request's seed."""
+
+    def score(self, rendered: Sequence[Rendered]) -> dict[str, list[float]]:
+        """Named scores of each image, for `keep`."""
+        return {}
+
+    def keep(self, targets: Sequence[int], scores: Mapping[str, Sequence[float]]) -> list[bool]:
+        """Which images of the whole pool to train on. Called without `load`."""
+        return [True] * len(targets)
+
+
+class Learner(Method[S]):
+    """The model under test: features, then one linear layer."""
+
+    head: nn.Linear
+
+    @abstractmethod
+    def fit(self, data: Mixture, mixer: BatchMixer[Settings], seed: int) -> list[float]:
+        """Train, and return each step's loss."""
+
+    @abstractmethod
+    def features(self, pictures: Sequence[Picture], augment_seed: int | None = None) -> Tensor:
+        """What the head sees of each picture: as at test time, or under random augmentation."""
+
+
+class Rebalancer(Method[S]):
+    """A second stage on the trained learner's frozen features."""
+
+    @abstractmethod
+    def fit(self, head: nn.Linear, features: Tensor, data: Mixture, seed: int) -> nn.Linear:
+        """A new last layer. `features` is [views, len(data.pictures), width]."""

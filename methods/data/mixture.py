@@ -1,0 +1,65 @@
+"""Real and synthetic images together, and the seeded draw of each batch from them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from methods import hardware
+from methods.data.images import ImageSet
+from methods.data.pools import PoolImage
+from methods.seeds import pick, random_for
+
+
+@lru_cache(maxsize=8)
+def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
+    return random_for(seed, "epoch", epoch).permutation(count)
+
+
+def epoch_batch(count: int, batch_size: int, seed: int, step: int) -> list[int]:
+    """Batch `step` of an endless run of shuffled passes over `count` items."""
+    positions = (divmod(step * batch_size + i, count) for i in range(batch_size))
+    return [int(_shuffled(count, seed, epoch)[place]) for epoch, place in positions]
+
+
+class Mixture:
+    """Indices run over the real images, then over the pool's kept ones."""
+
+    def __init__(
+        self, real: ImageSet, pool: Sequence[PoolImage] = (), synthetic_fraction: float = 0.0
+    ) -> None:
+        kept = [image for image in pool if image.kept]
+        self.real = real
+        self.synthetic_fraction = synthetic_fraction if kept else 0.0
+        self.pictures = [*real.pictures, *(image.picture for image in kept)]
+        self._targets = torch.tensor([*real.labels, *(image.request.target for image in kept)])
+        sources = (real.labels[image.request.source] for image in kept)
+        self._sources = torch.tensor([*real.labels, *sources])
+        self._weights = torch.tensor([1.0] * len(real) + [image.weight for image in kept])
+
+    def batch(self, size: int, seed: int, step: int, *, balanced: bool = False) -> list[int]:
+        """Real images, each replaced by a uniform draw from the pool with probability P.
+
+        Every method gets the same real images and replaces the same ones. With `balanced`, real
+        images are drawn by class, each class equally often.
+        """
+        rng = random_for(seed, "batch", step)
+        if balanced:
+            present = [members for members in self.real.members if members]
+            real = [pick(rng, pick(rng, present)) for _ in range(size)]
+        else:
+            real = epoch_batch(len(self.real), size, seed, step)
+        replaced = rng.random(size) < self.synthetic_fraction
+        synthetic = len(self.real) + rng.random(size) * (len(self.pictures) - len(self.real))
+        return [int(index) for index in np.where(replaced, synthetic, real)]
+
+    def labels(self, indices: Sequence[int]) -> Tensor:
+        """[batch, classes]; each row sums to one."""
+        rows, classes = list(indices), len(self.real.classes)
+        weights = self._weights[rows, None]
+        labels = weights * one_hot(self._targets[rows], classes)
+        labels += (1 - weights) * one_hot(self._sources[rows], classes)
+        return labels.to(hardware.device())

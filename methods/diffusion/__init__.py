@@ -1,0 +1,1 @@
+"""The diffusion base, with one sampler and one training loop for all methods."""

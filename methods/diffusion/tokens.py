@@ -1,0 +1,43 @@
+"""Textual inversion for many classes at once: one new word for each, in both text encoders."""
+
+import torch
+from torch import Tensor, nn
+
+from methods.diffusion.base import DiffusionBase
+
+
+def class_word(label: int) -> str:
+    return f"<class-{label}>"
+
+
+class _ExtendedEmbedding(nn.Module):
+    """A frozen vocabulary and a small table of new words, which alone is trained."""
+
+    def __init__(self, vocabulary: nn.Embedding, new: nn.Embedding, first_id: int) -> None:
+        super().__init__()
+        self.vocabulary, self.new, self.first_id = vocabulary, new, first_id
+
+    def forward(self, ids: Tensor) -> Tensor:
+        is_new = ids >= self.first_id
+        vectors = self.vocabulary(ids.masked_fill(is_new, 0))
+        return vectors.index_put((is_new,), self.new(ids[is_new] - self.first_id))
+
+
+def add_class_words(base: DiffusionBase, classes: int, initial_word: str) -> nn.ModuleList:
+    """Teach `base` the words of `class_word`, and return their tables.
+
+    Gradients are sparse, so that a word moves only in the steps that show its class, as it would
+    in a run of its own.
+    """
+    tables = nn.ModuleList()
+    for tokenizer, encoder in zip(base.tokenizers, base.text_encoders, strict=True):
+        vocabulary = encoder.get_input_embeddings()
+        initial = vocabulary.weight[tokenizer.encode(initial_word, add_special_tokens=False)]
+        rows = torch.stack([initial.mean(0)] * classes)
+        tables.append(table := nn.Embedding.from_pretrained(rows, freeze=False, sparse=True))
+        first_id = len(tokenizer)
+        tokenizer.add_tokens([class_word(label) for label in range(classes)])
+        encoder.set_input_embeddings(_ExtendedEmbedding(vocabulary, table, first_id))
+        # SDXL's configs make CLIP pool at the largest id, which would now be a new word's.
+        getattr(encoder, "text_model", encoder).eos_token_id = tokenizer.eos_token_id
+    return tables

@@ -1,0 +1,55 @@
+"""Numbered views of the training images, whose encodings are computed once and reused."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image, ImageEnhance, ImageOps
+from torch import Tensor
+
+from methods.data.images import ImageSet, load_square
+from methods.data.memo import Memo
+from methods.data.pixels import to_pixels
+from methods.diffusion.base import DiffusionBase
+from methods.seeds import random_for
+
+View = tuple[int, int]
+"""An image's index and a view's number: 0 is plain, odd ones are flipped, 2 on are jittered."""
+
+JITTER = 0.2
+
+
+def view_image(train: ImageSet, view: View, size: int) -> Image.Image:
+    index, number = view
+    image = load_square(train.pictures[index], size)
+    if number % 2:
+        image = ImageOps.mirror(image)
+    if number >= 2:
+        factors = random_for("jitter", index, number).uniform(1 - JITTER, 1 + JITTER, 3)
+        # Hue stays, since colour often defines a class.
+        enhancers = (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color)
+        for enhancer, factor in zip(enhancers, factors, strict=True):
+            image = enhancer(image).enhance(factor)
+    return image
+
+
+def random_views(indices: Sequence[int], count: int, rng: np.random.Generator) -> list[View]:
+    return [(index, int(rng.integers(count))) for index in indices]
+
+
+def size_condition(width: int, height: int, size: int) -> list[int]:
+    """SDXL's six numbers for a centre crop. The crop's corner is measured after resizing."""
+    short = min(width, height)
+    top, left = (round((side - short) / 2 * size / short) for side in (height, width))
+    return [height, width, top, left, size, size]
+
+
+def latent_views(base: DiffusionBase, train: ImageSet) -> Memo[View]:
+    """From views to their latent moments and their size conditioning."""
+
+    def encode(views: Sequence[View]) -> tuple[Tensor, Tensor]:
+        pixels = to_pixels([view_image(train, view, base.size) for view in views])
+        sizes = [size_condition(*train.pictures[i].open().size, base.size) for i, _ in views]
+        return base.encode_pixels(pixels), torch.tensor(sizes).float()
+
+    return Memo(encode)

@@ -1,0 +1,100 @@
+"""Image encoders from timm, transformers and open_clip, behind one interface."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from methods import hardware
+from methods.data.images import square
+from methods.data.pixels import to_pixels
+from methods.settings import EncoderSettings
+from methods.workspace import locate
+
+INFERENCE_BATCH = 64
+
+
+class Encoder(nn.Module):
+    """From pixels in 0 to 1 to one vector for each image."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        network: nn.Module,
+        size: int,
+        statistics: Any,
+        read: Callable[[Any], Tensor] = lambda output: output,
+    ) -> None:
+        super().__init__()
+        self.network, self.size, self.read = network, size, read
+        for name in ("mean", "std"):
+            self.register_buffer(name, torch.tensor(statistics[name]).view(3, 1, 1), False)
+        self.to(hardware.device(), memory_format=torch.channels_last).eval()
+        self.width = self.embed([Image.new("RGB", (size, size))]).shape[1]
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.read(self.network((pixels - self.mean) / self.std)).flatten(1)
+
+    @torch.no_grad()
+    def infer(self, pixels: Tensor) -> Tensor:
+        with hardware.autocast():
+            return torch.cat([self(part).float() for part in pixels.split(INFERENCE_BATCH)])
+
+    def embed(self, images: Sequence[Image.Image]) -> Tensor:
+        return self.infer(to_pixels([square(image, self.size) for image in images]))
+
+
+def load_encoder(settings: EncoderSettings) -> Encoder:
+    # Each library takes seconds to import, and a stage seldom needs more than one.
+    source = locate(settings.model)
+    if settings.library == "timm":
+        import timm
+
+        name = _prefixed(source) if settings.pretrained else settings.model
+        network = timm.create_model(name, settings.pretrained, num_classes=0, **settings.options)
+        return Encoder(network, settings.size, network.pretrained_cfg)
+    if settings.library == "transformers":
+        from transformers import AutoImageProcessor, AutoModel
+
+        network = AutoModel.from_pretrained(source, use_safetensors=True, dtype=torch.float32)
+        processor = AutoImageProcessor.from_pretrained(source)
+        statistics = {"mean": processor.image_mean, "std": processor.image_std}
+        return Encoder(network, settings.size, statistics, lambda output: output.pooler_output)
+    return Clip(settings).images
+
+
+class Clip:
+    """Both towers of an open_clip model."""
+
+    def __init__(self, settings: EncoderSettings) -> None:
+        import open_clip
+
+        self.name = _prefixed(locate(settings.model))
+        self.model = open_clip.create_model(
+            self.name, device=hardware.device(), require_pretrained=True
+        ).eval()
+        self.images = Encoder(self.model.visual, settings.size, self.model.visual.preprocess_cfg)
+
+    @torch.no_grad()
+    def similarity(self, images: Sequence[Image.Image], prompts: Sequence[str]) -> Tensor:
+        """The cosine between each image and its prompt."""
+        tokens = self._tokenizer(list(prompts)).to(hardware.device())
+        with hardware.autocast():
+            texts = self.model.encode_text(tokens).float()
+        return torch.cosine_similarity(self.images.embed(images), texts)
+
+    @cached_property
+    def _tokenizer(self) -> Callable[[list[str]], Tensor]:
+        import open_clip
+
+        return open_clip.get_tokenizer(self.name)
+
+
+def _prefixed(source: str) -> str:
+    return f"local-dir:{source}" if Path(source).is_dir() else f"hf-hub:{source}"

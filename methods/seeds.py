@@ -1,0 +1,23 @@
+"""Randomness that follows identity, so that order, batching and restarts change nothing."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def stable_seed(*identity: int | str) -> int:
+    """A 63-bit seed that depends only on what the thing is."""
+    digest = hashlib.blake2b(repr(identity).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little") >> 1
+
+
+def random_for(*identity: int | str) -> np.random.Generator:
+    return np.random.default_rng(stable_seed(*identity))
+
+
+def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
+    return options[rng.integers(len(options))]

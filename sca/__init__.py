@@ -1,0 +1,1 @@
+"""Salient Concept-Aware Generative Data Augmentation (arXiv 2510.15194)."""

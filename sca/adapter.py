@@ -1,0 +1,60 @@
+"""Stage 2's trained parts: the resampler, image keys and values, and LoRA (Section 3.2)."""
+
+import torch
+from diffusers import UNet2DConditionModel
+from diffusers.models.attention_processor import IPAdapterAttnProcessor2_0
+from diffusers.models.embeddings import IPAdapterPlusImageProjection
+from peft import LoraConfig
+from torch import Tensor, nn
+
+from sca.settings import AdapterSettings
+
+# What diffusers' `load_ip_adapter` expects of a resampler.
+BLOCKS = 4
+HEAD_WIDTH = 64
+
+
+class Adapter(nn.Module):
+    """Fits a frozen U-Net with the new parts, which are then its only trainable ones."""
+
+    null_concept: Tensor
+    """The training set's mean concept: "no image" in dropout and in guidance."""
+
+    def __init__(
+        self, unet: UNet2DConditionModel, concept_width: int, settings: AdapterSettings
+    ) -> None:
+        super().__init__()
+        self.unet = unet
+        if rank := settings.lora_rank:
+            targets = ["to_q", "to_k", "to_v", "to_out.0"]
+            unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=targets))
+        _decouple_cross_attention(unet, settings.tokens)
+        self.resampler = IPAdapterPlusImageProjection(
+            embed_dims=concept_width,
+            output_dims=unet.config.cross_attention_dim,
+            hidden_dims=settings.width,
+            depth=BLOCKS,
+            dim_head=HEAD_WIDTH,
+            heads=settings.heads,
+            num_queries=settings.tokens,
+        )
+        self.register_buffer("null_concept", torch.zeros(concept_width))
+        self.to(unet.device)
+
+    def tokens(self, concepts: Tensor) -> Tensor:
+        """From [batch, concept width] to [batch, tokens, the U-Net's context width]."""
+        return self.resampler(concepts[:, None])
+
+
+def _decouple_cross_attention(unet: UNet2DConditionModel, tokens: int) -> None:
+    """Give each cross-attention a second softmax over image tokens, starting as the text's."""
+    for name, attention in list(unet.named_modules()):
+        if name.endswith(".attn2"):
+            width, context = attention.to_k.weight.shape
+            processor = IPAdapterAttnProcessor2_0(width, context, num_tokens=(tokens,))
+            processor.to_k_ip[0].weight.data = attention.to_k.weight.data.clone()
+            processor.to_v_ip[0].weight.data = attention.to_v.weight.data.clone()
+            attention.set_processor(processor)
+    # The U-Net is handed finished tokens, so that the resampler runs once and not at every step.
+    unet.encoder_hid_proj = nn.Identity()
+    unet.register_to_config(encoder_hid_dim_type="ip_image_proj")

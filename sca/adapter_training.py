@@ -1,0 +1,85 @@
+"""Trains the adapter to draw each training view from its own concept and caption."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from methods.data.images import ImageSet
+from methods.data.memo import Memo
+from methods.data.mixture import epoch_batch
+from methods.diffusion.base import Condition, DiffusionBase
+from methods.diffusion.denoising import denoising_losses, train_denoiser
+from methods.diffusion.views import View, latent_views, random_views
+from methods.seeds import random_for, stable_seed
+from methods.text.prompts import training_captions
+from methods.workspace import in_batches
+from sca.adapter import Adapter
+from sca.settings import AdapterSettings
+
+CHECKED_IMAGES = 256
+
+
+def dropped_conditions(count: int, chance: float) -> tuple[Tensor, Tensor]:
+    """Which rows lose the image and which the text: image only, both, text only, at `chance` each."""
+    roll = torch.rand(count)
+    return roll < 2 * chance, (chance <= roll) & (roll < 3 * chance)
+
+
+class AdapterTraining:
+    def __init__(
+        self,
+        base: DiffusionBase,
+        adapter: Adapter,
+        concepts: Memo[View],
+        train: ImageSet,
+        settings: AdapterSettings,
+        seed: int,
+    ) -> None:
+        self.base, self.adapter, self.concepts = base, adapter, concepts
+        self.train, self.settings, self.seed = train, settings, seed
+        self.latents = latent_views(base, train)
+
+    def run(self) -> None:
+        batches = in_batches("concepts", len(self.train), 64)
+        total = sum(self.concepts([(i, 0) for i in batch])[0].sum(0) for batch in batches)
+        self.adapter.null_concept.copy_(total / len(self.train))
+        recipe = self.settings.training
+        steps = recipe.steps_for(len(self.train))
+        train_denoiser(
+            "adapter", self.base, self.adapter, self._batch_at, recipe, steps=steps, seed=self.seed
+        )
+
+    def _batch_at(self, step: int) -> tuple[Tensor, Condition]:
+        settings, rng = self.settings, random_for(self.seed, "adapter", step)
+        indices = epoch_batch(len(self.train), settings.training.batch_size, self.seed, step)
+        # The embedder sees the very view that is to be drawn.
+        views = random_views(indices, settings.views, rng)
+        (concepts,) = self.concepts(views)
+        no_image, no_text = dropped_conditions(len(views), settings.condition_dropout)
+        concepts[no_image] = self.adapter.null_concept
+        captions = training_captions(self.train, indices, settings.meta_class_rate, rng)
+        moments, condition = self._condition(views, captions, concepts)
+        return moments, condition.without_text(no_text)
+
+    def _condition(
+        self, views: Sequence[View], captions: Sequence[str], concepts: Tensor
+    ) -> tuple[Tensor, Condition]:
+        moments, sizes = self.latents(views)
+        text, pooled = self.base.remembered_text(captions)
+        return moments, Condition(text, pooled, sizes, self.adapter.tokens(concepts))
+
+    @torch.no_grad()
+    def concept_losses(self) -> tuple[float, float]:
+        """The denoising loss with each image's own concept and with another's, on the same noise."""
+        indices = epoch_batch(len(self.train), CHECKED_IMAGES, self.seed, 0)
+        (own,) = self.concepts([(index, 0) for index in indices])
+        totals = [0.0, 0.0]
+        for batch in in_batches("concept check", len(indices), self.settings.training.batch_size):
+            chosen = [indices[i] for i in batch]
+            captions = training_captions(self.train, chosen, 1.0, random_for(self.seed))
+            for side, concepts in enumerate((own, own.roll(1, 0))):
+                inputs = self._condition([(i, 0) for i in chosen], captions, concepts[list(batch)])
+                torch.manual_seed(stable_seed(self.seed, "concept check", batch.start))
+                totals[side] += denoising_losses(self.base, *inputs).sum().item()
+        return totals[0] / len(indices), totals[1] / len(indices)

@@ -1,0 +1,92 @@
+"""Salient concept-aware generation: the embedder, the adapter and the filter together."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from methods.contracts import Rendered, Synthesizer
+from methods.data.memo import Memo
+from methods.data.pools import Request
+from methods.diffusion.base import DiffusionBase
+from methods.diffusion.sampler import Sampler
+from methods.diffusion.views import View, view_image
+from methods.encoders import Clip, load_encoder
+from methods.seeds import stable_seed
+from methods.settings import Sampling
+from methods.weights import load_weights, save_weights
+from methods.workspace import in_batches
+from sca.adapter import Adapter
+from sca.adapter_training import AdapterTraining
+from sca.embedder import concepts_of, train_embedder
+from sca.filter import keep_best
+from sca.settings import ScaSettings
+
+EMBEDDER = "embedder.safetensors"
+ADAPTER = "adapter.safetensors"
+
+
+class Sca(Synthesizer[ScaSettings]):
+    def _build(self) -> None:
+        self.embedder = load_encoder(self.settings.embedder.backbone)
+        self.base = DiffusionBase.load(self.generator)
+        self.adapter = Adapter(self.base.unet, self.embedder.width, self.settings.adapter)
+        self.concepts = Memo(self._view_concepts)
+
+    def _view_concepts(self, views: Sequence[View]) -> tuple[Tensor]:
+        images = [view_image(self.train, view, self.embedder.size) for view in views]
+        return (concepts_of(self.embedder, images),)
+
+    def fit(self, seed: int, folder: Path) -> None:
+        torch.manual_seed(stable_seed(seed, "adapter weights"))
+        self._build()
+        train_embedder(self.embedder, self.train, self.settings.embedder, seed)
+        training = AdapterTraining(
+            self.base, self.adapter, self.concepts, self.train, self.settings.adapter, seed
+        )
+        training.run()
+        if self.settings.adapter.check_concepts:
+            own, shuffled = training.concept_losses()
+            if own >= shuffled:
+                raise RuntimeError(
+                    f"The adapter ignores its concepts: the denoising loss is {own:.4f} with the "
+                    f"true ones and {shuffled:.4f} with shuffled ones. Raise "
+                    "sca.adapter.training.min_steps."
+                )
+        save_weights(self.embedder, folder / EMBEDDER)
+        save_weights(self.adapter, folder / ADAPTER)
+
+    def load(self, folder: Path, sampling: Sampling) -> None:
+        self._build()
+        load_weights(self.embedder, folder / EMBEDDER)
+        load_weights(self.adapter, folder / ADAPTER)
+        self.sample = Sampler(self.base, sampling)
+
+    @torch.no_grad()
+    def render(self, requests: Sequence[Request]) -> list[Rendered]:
+        (concepts,) = self.concepts([(request.source, 0) for request in requests])
+        images = self.sample(
+            [request.prompt for request in requests],
+            [request.seed for request in requests],
+            image_tokens=self.adapter.tokens(concepts),
+            null_tokens=self.adapter.tokens(self.adapter.null_concept[None]),
+        )
+        return [Rendered(*pair) for pair in zip(requests, images, strict=True)]
+
+    def score(self, rendered: Sequence[Rendered]) -> dict[str, list[float]]:
+        clip = self.settings.filter.clip and Clip(self.settings.filter.clip)
+        scores: dict[str, list[float]] = {}
+        for batch in in_batches("scoring", len(rendered), 64):
+            images = [rendered[i].image for i in batch]
+            requests = [rendered[i].request for i in batch]
+            (sources,) = self.concepts([(request.source, 0) for request in requests])
+            concept = torch.cosine_similarity(sources, concepts_of(self.embedder, images))
+            scores.setdefault("concept", []).extend(concept.tolist())
+            if clip:
+                text = clip.similarity(images, [request.prompt for request in requests])
+                scores.setdefault("text", []).extend(text.tolist())
+        return scores
+
+    def keep(self, targets: Sequence[int], scores: Mapping[str, Sequence[float]]) -> list[bool]:
+        return keep_best(targets, scores, self.settings.filter.drop)
