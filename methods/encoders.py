@@ -35,7 +35,7 @@ class Encoder(nn.Module):
         self.network, self.size, self.read = network, size, read
         for name in ("mean", "std"):
             self.register_buffer(name, torch.tensor(statistics[name]).view(3, 1, 1), False)
-        self.to(hardware.device(), memory_format=torch.channels_last).eval()
+        self.to(hardware.device()).to(memory_format=torch.channels_last).eval()
         self.width = self.embed([Image.new("RGB", (size, size))]).shape[1]
 
     def forward(self, pixels: Tensor) -> Tensor:

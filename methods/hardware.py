@@ -1,8 +1,9 @@
 """Where and in what precision models run."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from methods.workspace import current
 
@@ -30,3 +31,8 @@ def autocast() -> AbstractContextManager[object]:
 
 def full_precision() -> AbstractContextManager[object]:
     return torch.autocast(device().type, enabled=False)
+
+
+def attention_for_training() -> AbstractContextManager[object]:
+    """On a CPU, the fused kernel's backward pass is ten times slower than its forward in bf16."""
+    return sdpa_kernel(SDPBackend.MATH) if device().type == "cpu" else nullcontext()

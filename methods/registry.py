@@ -25,7 +25,7 @@ class Entry:
     uses_generator: bool = False
 
     def settings_class(self) -> type[Settings]:
-        return resolve_name(self.settings)  # type: ignore[no-any-return]
+        return resolve_name(self.settings)
 
 
 _entries: dict[str, Entry] = {}

@@ -20,4 +20,4 @@ def random_for(*identity: int | str) -> np.random.Generator:
 
 
 def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

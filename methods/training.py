@@ -60,7 +60,7 @@ def optimise(
         torch.manual_seed(stable_seed(seed, name, step))
         for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
             group["lr"] = rate * rate_at(recipe, step, steps)
-        with hardware.autocast():
+        with hardware.autocast(), hardware.attention_for_training():
             loss = loss_at(step)
         loss.backward()
         losses.append(loss.item())

@@ -21,7 +21,7 @@ CHECKED_IMAGES = 256
 
 
 def dropped_conditions(count: int, chance: float) -> tuple[Tensor, Tensor]:
-    """Which rows lose the image and which the text: image only, both, text only, at `chance` each."""
+    """Which rows lose the image, and which the text. Either alone, or both, at `chance` each."""
     roll = torch.rand(count)
     return roll < 2 * chance, (chance <= roll) & (roll < 3 * chance)
 
@@ -42,8 +42,8 @@ class AdapterTraining:
 
     def run(self) -> None:
         batches = in_batches("concepts", len(self.train), 64)
-        total = sum(self.concepts([(i, 0) for i in batch])[0].sum(0) for batch in batches)
-        self.adapter.null_concept.copy_(total / len(self.train))
+        sums = [self.concepts([(i, 0) for i in batch])[0].sum(0) for batch in batches]
+        self.adapter.null_concept.copy_(torch.stack(sums).sum(0) / len(self.train))
         recipe = self.settings.training
         steps = recipe.steps_for(len(self.train))
         train_denoiser(
@@ -71,7 +71,7 @@ class AdapterTraining:
 
     @torch.no_grad()
     def concept_losses(self) -> tuple[float, float]:
-        """The denoising loss with each image's own concept and with another's, on the same noise."""
+        """The denoising loss with each image's own concept and with another's, on one noise."""
         indices = epoch_batch(len(self.train), CHECKED_IMAGES, self.seed, 0)
         (own,) = self.concepts([(index, 0) for index in indices])
         totals = [0.0, 0.0]

@@ -30,10 +30,10 @@ def score(logits: np.ndarray, labels: Sequence[int], groups: Sequence[Group]) ->
         values = [value for value, group in pairs if value is not None and group in wanted]
         return float(np.mean(values)) if values else None
 
-    metrics = {
+    metrics: dict[str, float | None] = {
         "top1": float(100 * right.mean()),
         "top5": float(100 * (ranked == truth[:, None]).any(1).mean()) if len(groups) > 5 else None,
         "balanced": mean_over(*GROUPS),
-        **{group: mean_over(group) for group in GROUPS},
+        **{str(group): mean_over(group) for group in GROUPS},
     }
     return Scores(metrics=metrics, per_class=per_class, predictions=ranked[:, 0].tolist())

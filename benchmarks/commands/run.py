@@ -133,9 +133,8 @@ class SuiteRun:
             say(f"Records: {self.out / 'records'}")
             curves = {record.id: losses(trial) for trial, record in self.records.items()}
             log_suite(self.out, self.name, curves, list(self.records.values()), [markdown, *sheets])
-            say(
-                f"MLflow:  {shlex.join([python_command(), '-m', 'benchmarks', 'ui', str(self.out)])}"
-            )
+            command = [python_command(), "-m", "benchmarks", "ui", str(self.out)]
+            say(f"MLflow:  {shlex.join(command)}")
 
 
 def python_command() -> str:

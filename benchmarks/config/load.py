@@ -1,5 +1,6 @@
 """Builds a run's settings: defaults, then the dataset's, the profile, a file, and `--set`."""
 
+import json
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -64,18 +65,23 @@ def load_config(
         tree = _merge(tree, _respell(layer, model, tree))
     # A table for a backbone that no layer defines is a misspelling, and not a new backbone.
     tables = tree["backbones"] if isinstance(tree["backbones"], dict) else {}
-    defined = [name for name, table in tables.items() if "encoder" in table]
+    defined = [
+        name for name, table in tables.items() if isinstance(table, dict) and "encoder" in table
+    ]
     for name in tables.keys() - defined:
-        raise InputError(
-            f"Unknown setting 'backbones.{name}'. Did you mean 'backbones.{nearest(name, defined)}'?"
-        )
+        raise _unknown(f"backbones.{name}", [f"backbones.{known}" for known in defined])
     try:
-        return model.model_validate(tree)
+        # Strictly, or `true` would pass for 1; as JSON, so that lists still pass for tuples.
+        return model.model_validate_json(json.dumps(tree, default=str), strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         key, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
         given = "" if isinstance(first["input"], dict) else f" It is {first['input']!r}."
         raise InputError(f"The setting '{key}' is wrong: {problem}.{given}") from None
+
+
+def _unknown(key: str, valid: Sequence[str]) -> InputError:
+    return InputError(f"Unknown setting '{key}'. Did you mean '{nearest(key, valid)}'?")
 
 
 def _profile_layers(name: str) -> list[Tree]:
@@ -146,9 +152,7 @@ def _respell(layer: Tree, model: type[Config], so_far: Tree) -> Tree:
                 while isinstance(inner, dict) and inner:
                     below, inner = next(iter(inner.items()))
                     key += f".{below}"
-                wrong = ".".join([*path, key])
-                closest = nearest(wrong, list(_keys(model, so_far)))
-                raise InputError(f"Unknown setting '{wrong}'. Did you mean '{closest}'?")
+                raise _unknown(".".join([*path, key]), list(_keys(model, so_far)))
             result = _merge(result, {name: visit(inner, fields[name], [*path, name])})
         return result
 

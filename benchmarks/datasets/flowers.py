@@ -33,7 +33,8 @@ def load(root: Path, digests: FileDigests) -> Dataset:
             parts = [Flowers102(root, split, loader=Path) for split in splits]
         except RuntimeError as error:
             raise InputError(
-                f"The .mat files in {root / FOLDER} are not the official ones. Get them from {SOURCE}"
+                f"The .mat files in {root / FOLDER} are not the official ones. "
+                f"Get them from {SOURCE}"
             ) from error
         paths, labels = zip(*(row for part in parts for row in part), strict=True)
         return photo_set(paths, labels, classes, digests)

@@ -24,15 +24,16 @@ def execute(
     schedule = Schedule(work, machine.slots)
     display = Display(console, [stage for item in work for stage in item.stages])
     reported: set[Stage] = set()
-    remaining = len(work)
+    ended = 0
 
     def on_tick() -> None:
-        nonlocal remaining
+        nonlocal ended
         display.update([stage for item in schedule.running for stage in item.stages])
         for stage in schedule.failures.keys() - reported:
             reported.add(stage)
             _report_failure(stage, schedule.failures[stage], console)
-        if remaining != (remaining := len(schedule.waiting) + len(schedule.running)):
+        if ended < schedule.ended:
+            ended = schedule.ended
             on_finish()
 
     with display.bars, local_ray(machine):

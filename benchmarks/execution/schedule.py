@@ -36,6 +36,7 @@ class Schedule:
     def __init__(self, work: Sequence[Work], slots: int) -> None:
         self.waiting, self.slots = list(work), slots
         self.running: list[Work] = []
+        self.ended = 0
         self.failures: dict[Stage, str] = {}
         """The error of each stage that failed. What depended on it is dropped."""
         self._unfinished = {stage for item in work for stage in item.stages}
@@ -58,6 +59,7 @@ class Schedule:
 
     def finish(self, work: Work, error: str | None = None) -> None:
         self.running.remove(work)
+        self.ended += 1
         self._unfinished -= {stage for stage in work.stages if stage.job.is_done}
         if failed := [stage for stage in work.stages if not stage.job.is_done]:
             self.failures[failed[0]] = error or "Its output never reached the cache."

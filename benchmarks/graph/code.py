@@ -58,7 +58,7 @@ def _source(module: str) -> Path | None:
 def _read(module: str, path: Path) -> tuple[str, list[str]]:
     tree = ast.parse(path.read_bytes())
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    imports = []
+    imports: list[str] = []
     for node in ast.walk(tree):
         imports += _imported(node, package)
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):

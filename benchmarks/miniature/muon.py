@@ -1,6 +1,6 @@
 """Muon (Jordan et al., 2024), which makes the most of a short pre-training budget.
 
-The versions in torch and timm orthogonalise in bf16, which crawls on CPUs that lack it.
+The versions in torch and timm always orthogonalise in bf16, which crawls on CPUs that lack it.
 """
 
 from typing import Any
@@ -9,6 +9,7 @@ import torch
 from timm.optim.muon import _COEFFICIENTS, zeropower_via_newtonschulz
 from torch import nn
 
+from methods import hardware
 from methods.settings import Recipe
 
 MOMENTUM = 0.95
@@ -29,7 +30,7 @@ class Muon(torch.optim.AdamW):
         self.decay = recipe.weight_decay
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         rate = self.param_groups[0]["lr"]
         coefficients = _COEFFICIENTS["quintic"]
         for weight in self.matrices:
@@ -40,7 +41,7 @@ class Muon(torch.optim.AdamW):
             state.setdefault("step", torch.zeros(()))  # AdamW expects one when it loads a state
             momentum.lerp_(weight.grad, 1 - MOMENTUM)
             update = weight.grad.lerp(momentum, MOMENTUM).flatten(1)
-            update = zeropower_via_newtonschulz(update, 5, coefficients, dtype=torch.float32)
+            update = zeropower_via_newtonschulz(update, 5, coefficients, dtype=hardware.dtype())
             # Scaled to the size of an AdamW update, so that one rate serves both.
             scale = 0.2 * max(update.shape) ** 0.5
             weight.mul_(1 - rate * self.decay).sub_(

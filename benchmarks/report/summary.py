@@ -32,9 +32,10 @@ def protocol_notes(trials: Sequence[Trial], test: ImageSet, config: Config) -> l
         )
     if any(trial.method.uses_generator for trial in trials):
         generator, sampling = config.generator, config.sampling
+        tuned = ", tuned on the training images" if config.tuning else ""
         note = (
-            f"Generator: {generator.model}{', tuned on the training images' if config.tuning else ''}"
-            f"; {generator.size} px, {sampling.steps} steps, guidance {sampling.guidance:g}."
+            f"Generator: {generator.model}{tuned}; {generator.size} px, {sampling.steps} steps, "
+            f"guidance {sampling.guidance:g}."
         )
         if generator.model == "miniature-sdxl":
             note += " It is a small stand-in: these numbers predict nothing about SDXL."
@@ -53,7 +54,8 @@ def outcome_notes(rows: Rows) -> list[str]:
         if kept < made:
             fewest = min(n for record in records for n in record.classes["kept"])
             notes.append(
-                f"{title}'s filter kept {kept / made:.0%} of its pool, and at least {fewest} a class."
+                f"{title}'s filter kept {kept / made:.0%} of its pool, "
+                f"and at least {fewest} a class."
             )
         if vanilla := complete.get((backbone, "Vanilla")):
             loss = _top1(vanilla) - _top1(records)

@@ -70,7 +70,9 @@ class DiffusionBase:
     def save(self, folder: Path, dtype: torch.dtype = torch.float32) -> None:
         for part in (self.unet, self.vae, *self.text_encoders):
             # Module's own `to`, as diffusers' warns; safetensors refuses channels-last.
-            torch.nn.Module.to(part, dtype=dtype, memory_format=torch.contiguous_format)
+            torch.nn.Module.to(part, dtype).to(memory_format=torch.contiguous_format)
+        for part in (self.pipeline, self.unet, self.vae):
+            part.register_to_config(_name_or_path="")  # it would name a folder of this machine
         self.pipeline.save_pretrained(folder)
 
     def encode_text(self, prompts: Sequence[str]) -> tuple[Tensor, Tensor]:

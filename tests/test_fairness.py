@@ -1,0 +1,144 @@
+"""Every registered method, through the real stages: training data only, and equal treatment."""
+
+import json
+from dataclasses import dataclass, field, replace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from benchmarks.aviary.drawing import Bird
+from benchmarks.classifier.model import Classifier
+from benchmarks.datasets import aviary
+from benchmarks.graph.job import run_job
+from benchmarks.graph.machine import Machine
+from benchmarks.graph.stages import Graph
+from benchmarks.suites.plan import SeedPlan, held_out
+from methods import registry
+from methods.data import images
+from methods.data.mixture import Mixture
+from methods.data.pools import read_pool
+
+METHODS = registry.entries("mixer", "synthesizer")
+SYNTHESIZERS = registry.entries("synthesizer")
+SETTINGS = ("longtail.imbalance=0.2", "tuning={min_steps=2, batch_size=4}")
+
+
+def name(entry):
+    return entry.name
+
+
+@dataclass
+class Watched:
+    trials: list
+    opened: dict = field(default_factory=dict)
+    """The pictures that each stage read."""
+    start: list = field(default_factory=list)
+    """The classifier's weights before training."""
+    batches: list = field(default_factory=list)
+
+
+@pytest.fixture(scope="module")
+def dataset():
+    return replace(aviary.load(None, None), train=aviary.draw_split("train", 5))
+
+
+def plan(config, dataset, cache, method):
+    seed_plan = SeedPlan(Graph(cache, Machine.detect("float32", 1)), config, dataset, 3)
+    rebalancers = registry.entries("rebalancer")
+    return seed_plan.trials(method, config.backbone, rebalancers, held_out(dataset, config))
+
+
+@pytest.fixture(scope="module")
+def runs(configure, dataset, tmp_path_factory):
+    """Each method in a cache of its own, so that its shared stages are watched too."""
+    config, opened = configure(*SETTINGS), set()
+    draw, fit, batch = Bird.open, Classifier.fit, Mixture.batch
+
+    def watched_fit(self, *arguments):
+        weights = [*self.backbone.parameters(), *self.head.parameters()]
+        run.start = torch.cat([weight.flatten() for weight in weights]).tolist()
+        return fit(self, *arguments)
+
+    def watched_batch(self, *arguments, balanced=False):
+        indices = batch(self, *arguments, balanced=balanced)
+        if not balanced:
+            run.batches.append([self.pictures[i] if i < len(self.real) else None for i in indices])
+        return indices
+
+    runs = {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Bird, "open", lambda bird: opened.add(bird) or draw(bird))
+        patch.setattr(Classifier, "fit", watched_fit)
+        patch.setattr(Mixture, "batch", watched_batch)
+        for method in METHODS:
+            trials = plan(config, dataset, tmp_path_factory.mktemp("cache"), method)
+            run = runs[method.name] = Watched(trials)
+            for stage in dict.fromkeys(s for trial in trials for s in trial.result.lineage()):
+                images.load.cache_clear()
+                opened.clear()
+                run_job(stage.job)
+                run.opened[stage] = set(opened)
+    return runs
+
+
+@pytest.mark.parametrize("method", METHODS, ids=name)
+def test_only_the_test_stage_reads_beyond_the_seeds_split(method, runs, dataset):
+    run = runs[method.name]
+    split = set(run.trials[0].train.pictures)
+    assert split.isdisjoint(dataset.test.pictures)
+    assert run.opened[run.trials[0].classifier]
+    for stage, opened in run.opened.items():
+        if stage.kind == "test-features":
+            assert opened and opened <= set(dataset.test.pictures)
+        else:
+            assert opened <= split, stage.label
+
+
+@pytest.mark.parametrize("method", METHODS, ids=name)
+def test_other_test_data_changes_nothing_that_is_trained(method, configure, dataset, tmp_path):
+    other = replace(dataset, test=aviary.draw_split("other", 2))
+    first, second = (
+        {(s.kind, s.key) for trial in trials for s in trial.result.lineage()}
+        for trials in (plan(configure(*SETTINGS), d, tmp_path, method) for d in (dataset, other))
+    )
+    assert {kind for kind, _ in first ^ second} == {"test-features", "evaluate"}
+
+
+@pytest.mark.parametrize("method", METHODS[1:], ids=name)
+def test_all_get_vanillas_split_weights_steps_and_real_batches(method, runs, configure):
+    run, vanilla = runs[method.name], runs["vanilla"]
+    assert run.trials[0].train == vanilla.trials[0].train
+    assert run.start == vanilla.start != []
+    losses = json.loads((run.trials[0].classifier.job.folder / "losses.json").read_text())
+    assert len(losses) == len(run.batches) == configure().backbones["mini-cnn"].training.min_steps
+    for own, plain in zip(run.batches, vanilla.batches, strict=True):
+        assert all(a in (b, None) for a, b in zip(own, plain, strict=True))
+
+
+@pytest.mark.parametrize("method", SYNTHESIZERS[1:], ids=name)
+def test_synthesizers_get_the_same_requests_and_the_same_places_in_batches(method, runs):
+    def requests(run):
+        pool = read_pool(run.trials[0].pool.job.folder)
+        return [(image.request.source, image.request.target, image.request.seed) for image in pool]
+
+    run, copies = runs[method.name], runs["copies"]
+    assert requests(run) == requests(copies)
+    assert run.batches == copies.batches != runs["vanilla"].batches
+
+
+def test_copies_are_their_sources(runs):
+    trial = runs["copies"].trials[0]
+    for image in read_pool(trial.pool.job.folder):
+        source = image.request.source
+        assert image.picture.open().tobytes() == trial.train.pictures[source].open().tobytes()
+        assert image.request.target == trial.train.labels[source]
+
+
+@pytest.mark.parametrize("method", METHODS, ids=name)
+def test_the_same_seed_gives_the_same_model(method, runs, configure, dataset, tmp_path):
+    trials = plan(configure(*SETTINGS), dataset, tmp_path, method)
+    for again, first in zip(trials, runs[method.name].trials, strict=True):
+        folders = (again.stages[0].run_here(), first.stages[0].job.folder)
+        one, two = (load_file(folder / "head.safetensors")["weight"] for folder in folders)
+        assert one.equal(two)

@@ -1,0 +1,144 @@
+"""The cache serves exactly what is still valid, and the schedule runs the rest in order."""
+
+import os
+import shutil
+import sys
+
+import pytest
+
+from benchmarks.datasets import aviary
+from benchmarks.execution.schedule import Schedule, missing_work
+from benchmarks.graph import code
+from benchmarks.graph.digests import FileDigests
+from benchmarks.graph.job import run_job
+from benchmarks.graph.machine import Machine
+from benchmarks.graph.models import SHIPPED
+from benchmarks.graph.stages import Graph
+from benchmarks.suites.plan import SeedPlan
+from methods import registry
+
+DATASET = aviary.load(None, None)
+AFTER_TRAINING = {"train-features", "rebalance", "test-features", "evaluate"}
+AFTER_FIT = {"render", "select", "train"} | AFTER_TRAINING
+
+
+def keys(graph, config, seed=0):
+    plan = SeedPlan(graph, config, DATASET, seed)
+    sca, lws = registry.method("sca"), registry.rebalancer("lws")
+    trial = plan.trials(sca, config.backbone, [lws], DATASET.test)[-1]
+    return {stage.kind: stage.key for stage in trial.result.lineage()}
+
+
+def changed(before, after):
+    return {kind for kind in before if before[kind] != after[kind]}
+
+
+@pytest.mark.parametrize(
+    ("assignment", "stale"),
+    [
+        ("da-fusion.learning_rate=0.5", set()),
+        ("longtail.head_above=30", {"evaluate"}),
+        ("lws.training.epochs=3", {"rebalance", "evaluate"}),
+        ("pool.synthetic_fraction=0.2", {"train"} | AFTER_TRAINING),
+        ("backbone=mini-clip", {"train"} | AFTER_TRAINING),
+        ("sampling.guidance=3", AFTER_FIT),
+        ("sca.filter.drop=0.2", AFTER_FIT),
+        ("pool.floor=3", {"plan-requests"} | AFTER_FIT),
+        ("sca.embedder.margin=0.2", {"fit"} | AFTER_FIT),
+    ],
+)
+def test_a_setting_invalidates_what_depends_on_it_and_no_more(assignment, stale, graph, configure):
+    assert changed(keys(graph, configure()), keys(graph, configure(assignment))) == stale
+
+
+def test_seed_and_precision_are_in_every_key_and_the_caches_place_in_none(
+    graph, configure, tmp_path
+):
+    before = keys(graph, configure())
+    assert keys(Graph(tmp_path / "moved", graph.machine), configure()) == before
+    assert changed(before, keys(graph, configure(), seed=1)) == set(before)
+    reduced = Graph(graph.cache, Machine.detect("bfloat16", 1))
+    assert changed(before, keys(reduced, configure())) == set(before)
+
+
+def test_a_model_changed_under_the_same_name_is_noticed(graph, configure, tmp_path):
+    folder = shutil.copytree(SHIPPED / "miniature-sdxl", tmp_path / "model")
+    config = configure(f"generator.model={folder}")
+    before = keys(graph, config)
+    with (folder / "scheduler" / "scheduler_config.json").open("a") as file:
+        file.write(" ")
+    assert changed(before, keys(Graph(graph.cache, graph.machine), config)) == {"fit"} | AFTER_FIT
+
+
+def test_a_file_replaced_with_its_old_size_and_time_is_noticed(tmp_path):
+    digests, file, read = FileDigests(tmp_path), tmp_path / "photo", []
+    file.write_text("one")
+    stamp = file.stat()
+    first = digests.of([file], read.append)
+    assert digests.of([file], read.append) == first and read == [file]
+    file.write_text("two")
+    os.utime(file, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert digests.of([file]) != first
+
+
+def test_code_counts_through_imports_and_comments_do_not(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (package := tmp_path / "parcel").mkdir()
+    (package / "__init__.py").touch()
+    (package / "stage.py").write_text("def run():\n    from . import helper\n")
+
+    def fingerprint(helper, unrelated=""):
+        (package / "helper.py").write_text(helper)
+        (package / "unrelated.py").write_text(unrelated)
+        for cached in (code.fingerprint, code._read):
+            cached.cache_clear()
+        return code.fingerprint("parcel.stage")
+
+    first = fingerprint("RATE = 1")
+    assert fingerprint('"""Words."""\n\nRATE = 1  # why\n', "OTHER = 2") == first
+    assert fingerprint("RATE = 2") != first
+    assert "parcel" not in sys.modules
+
+
+def write(out, *, text, after=None):
+    (out / "text").write_text((after / "text").read_text() + text if after else text)
+    if text == "!":
+        raise RuntimeError("broke after writing")
+
+
+def stage(graph, text, after=None):
+    return graph.add(f"{__name__}:write", text, text=text, after=after)
+
+
+def test_only_what_is_missing_runs(graph):
+    first = stage(graph, "a")
+    second = stage(graph, "b", first)
+    first.run_here()
+    assert second.missing() == [second]
+    assert (second.run_here() / "text").read_text() == "ab"
+    shutil.rmtree(first.job.folder)
+    assert second.missing() == []
+
+
+def test_a_stage_that_fails_leaves_no_output(graph):
+    broken = stage(graph, "!")
+    with pytest.raises(RuntimeError):
+        broken.run_here()
+    assert not broken.job.folder.exists()
+
+
+def test_trials_wait_for_shared_stages_and_a_failure_drops_only_its_dependants(graph):
+    shared, broken = stage(graph, "s"), stage(graph, "!")
+    trials = [[stage(graph, "a", shared)], [stage(graph, "b", broken)], [stage(graph, "c", shared)]]
+    schedule, waves = Schedule(missing_work(trials), slots=2), []
+    while not schedule.is_over:
+        started = schedule.start()
+        waves.append([(work.stages[0].label, work.is_trial) for work in started])
+        for work in started:
+            try:
+                run_job(work.stages[0].job)
+                schedule.finish(work)
+            except RuntimeError as error:
+                schedule.finish(work, str(error))
+    assert waves == [[("s", False), ("!", False)], [("a", True), ("c", True)]]
+    assert schedule.failures == {broken: "broke after writing"}

@@ -1,0 +1,101 @@
+"""What users type and bring: bad input is refused with its cause, before anything slow loads."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.datasets import flowers
+from benchmarks.graph.digests import FileDigests
+from methods import registry
+from methods.errors import InputError
+
+RUN = ["run", "--suite", "longtail", "--methods", "sca"]
+SLOW = {"torch", "ray", "mlflow", "diffusers", "transformers"}
+
+
+def command(folder, *arguments):
+    """The exit code, the output, the errors and the slow libraries that were imported."""
+    line = [sys.executable, "-X", "importtime", "-m", "benchmarks", *arguments]
+    result = subprocess.run(line, cwd=folder, capture_output=True, text=True, timeout=120)
+    lines = result.stderr.splitlines()
+    imported = {line.split("|")[-1].strip() for line in lines if line.startswith("import time")}
+    errors = [line for line in lines if not line.startswith("import time")]
+    return result.returncode, result.stdout, errors, imported & SLOW
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--methods", "sca,da-fuson"], "Did you mean 'da-fusion'?"),
+        (["--suite", "longtial"], "Did you mean 'longtail'?"),
+        (["--dataset", "flowers"], "Did you mean 'flowers102'?"),
+        (["--profile", "smok"], "Did you mean 'smoke'?"),
+        (["--rebalance", "lsw"], "Did you mean 'lws'?"),
+        (["--backbone", "mini-cn"], "Did you mean 'mini-cnn'?"),
+        (["--set", "sampling.step=4"], "Did you mean 'sampling.steps'?"),
+        (["--set", "sca.adaptor.tokens=4"], "Did you mean 'sca.adapter.tokens'?"),
+        (["--set", "backbones.mini-cn.label_smoothing=0"], "Did you mean 'backbones.mini-cnn'?"),
+        (["--set", "pool.synthetic_fraction=2"], "less than or equal to 1"),
+        (["--set", "backbones.x=3"], "backbones.x"),
+        (["--set", "sampling.guidance=nan"], "sampling.guidance"),
+        (["--set", "pool.floor"], "key=value"),
+        (["--set", "sampling.steps=2", "--methods", "da-fusion"], "leaves no step"),
+        (["--seeds", "0-2"], "whole numbers"),
+        (["--config", "absent.toml"], "absent.toml cannot be read"),
+        (["--dataset", "flowers102", "--data-root", "nowhere"], "lacks jpg"),
+    ],
+)
+def test_bad_input_exits_2_with_one_message(arguments, message, tmp_path):
+    code, output, errors, slow = command(tmp_path, *RUN, *arguments)
+    assert (code, output, slow) == (2, "", set())
+    assert len(errors) == 1 and message in errors[0]
+
+
+@pytest.mark.parametrize(("argument", "word"), [("--help", "pretrain"), ("list", "difffusion")])
+def test_help_and_list_load_nothing_slow(argument, word, tmp_path):
+    code, output, errors, slow = command(tmp_path, argument)
+    assert (code, errors, slow) == (0, [], set()) and word in output
+
+
+@pytest.mark.parametrize("name", ["difffusion", "DA_Fusion", " dafusion"])
+def test_spellings_of_da_fusion(name, configure):
+    assert registry.method(name).name == "da-fusion"
+    config = configure(f"{name}.Steps-Per-Class=7")
+    assert config.of(registry.method(name)).steps_per_class == 7
+
+
+def test_set_overrides_the_file_which_overrides_the_profile(configure, tmp_path):
+    file = tmp_path / "mine.toml"
+    file.write_bytes(b"\xef\xbb\xbf[sampling]\r\nsteps = 5\r\nguidance = 3\r\n")
+    sampling = configure("sampling.steps=6", file=file).sampling
+    assert (sampling.steps, sampling.guidance, sampling.batch_size) == (6, 3, 32)
+
+
+@pytest.mark.parametrize("assignment", ["pool.floor=true", "sampling.guidance=true"])
+def test_true_is_not_a_number(assignment, configure):
+    with pytest.raises(InputError, match=assignment.partition("=")[0]):
+        configure(assignment)
+
+
+def test_flowers_trains_on_train_and_validation(shared_data, tmp_path):
+    dataset = flowers.load(shared_data, FileDigests(tmp_path))
+    assert dataset.train.counts == [20] * 102 and len(dataset.test) == 6149
+    assert {p.path for p in dataset.train.pictures}.isdisjoint(
+        p.path for p in dataset.test.pictures
+    )
+    first = [p.path.name for p in dataset.test.pictures].index("image_00001.jpg")
+    assert dataset.test.classes[dataset.test.labels[first]].name == "passion flower"
+
+
+def test_a_missing_or_truncated_photo_is_named(shared_data, tmp_path):
+    copy = shutil.copytree(shared_data / "flowers-102", tmp_path / "flowers-102")
+    photo = copy / "jpg" / "image_06765.jpg"
+    photo.chmod(0o600)
+    photo.write_bytes(photo.read_bytes()[:1500])
+    with pytest.raises(InputError, match=r"image_06765\.jpg cannot be read"):
+        flowers.load(tmp_path, FileDigests(tmp_path))
+    photo.unlink()
+    with pytest.raises(InputError, match=r"missing, such as .*image_06765\.jpg"):
+        flowers.load(tmp_path, FileDigests(tmp_path))

@@ -1,0 +1,110 @@
+"""The whole command, as a user runs it: on Ray, into records, a table and MLflow."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from statistics import mean, stdev
+from urllib.request import urlopen
+
+import pytest
+from PIL import Image
+
+from benchmarks.report.records import read_record
+from benchmarks.report.tracking import ENVIRONMENT, tracking_uri
+
+BENCHMARKS = [sys.executable, "-m", "benchmarks"]
+MAIN = ["--methods", "sca,difffusion", "--seeds", "0,1", "--rebalance", "lws"]
+
+
+def run(out, *arguments):
+    line = [*BENCHMARKS, "run", "--suite", "longtail", "--profile", "smoke", "--out", out]
+    return subprocess.run([*line, *arguments], capture_output=True, text=True, timeout=600)
+
+
+def records(out):
+    return [read_record(path) for path in sorted((out / "records").iterdir())]
+
+
+def mlflow_runs(out):
+    os.environ.update(ENVIRONMENT)
+    from mlflow import MlflowClient
+
+    client = MlflowClient(tracking_uri(out))
+    return client.search_runs([client.get_experiment_by_name("longtail-aviary").experiment_id])
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("run") / "Zoë's runs [50%]"
+
+
+@pytest.fixture(scope="module")
+def first(out):
+    return run(out, *MAIN)
+
+
+def test_the_run_is_quiet_and_its_table_is_the_mean_of_its_records(first, out):
+    assert (first.returncode, first.stderr) == (0, "")
+    found = records(out)
+    assert len(found) == 12
+    assert len({(r.seed, r.provenance["split"], r.cost["classifier_steps"]) for r in found}) == 2
+    top1 = [r.metrics["top1"] for r in found if (r.method, r.rebalance) == ("sca", "lws")]
+    cell = f"{mean(top1):.1f} ± {stdev(top1):.1f}"
+    assert f"| SCA + LWS | {cell} |" in (out / "tables/longtail-aviary-smoke.md").read_text()
+    assert cell in first.stdout and "predict nothing about SDXL" in first.stdout
+    for method in ("sca", "da-fusion"):
+        assert Image.open(out / f"sheets/longtail-aviary-smoke-{method}.png").height > 1000
+
+
+def test_mlflow_has_a_parent_and_a_child_for_each_record(first, out):
+    runs = {run.info.run_name: run for run in mlflow_runs(out)}
+    parent = runs.pop("longtail-aviary-smoke")
+    assert set(runs) == {record.name for record in records(out)}
+    for record in records(out):
+        child = runs[record.name]
+        assert child.data.tags["mlflow.parentRunId"] == parent.info.run_id
+        assert child.data.metrics["tail"] == record.metrics["tail"]
+        assert (child.data.params["seed"], child.info.status) == (str(record.seed), "FINISHED")
+
+
+def test_a_rerun_does_no_work_and_adds_nothing(first, out):
+    before, again = records(out), run(out, *MAIN)
+    assert again.returncode == 0 and " 0 of " in again.stdout
+    assert again.stdout.partition("Long-tail acc")[2] == first.stdout.partition("Long-tail acc")[2]
+    assert records(out) == before and len(mlflow_runs(out)) == 13
+
+
+def test_the_ui_serves_the_runs(first, out):
+    with socket.socket() as spare:
+        spare.bind(("127.0.0.1", 0))
+        port = spare.getsockname()[1]
+    server = subprocess.Popen([*BENCHMARKS, "ui", out, "--port", str(port)])
+    query = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/search?max_results=5"
+    try:
+        for _ in range(240):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.5)
+        with urlopen(query, timeout=60) as answer:
+            assert b"longtail-aviary" in answer.read()
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def test_a_failing_method_exits_1_and_leaves_the_others_their_rows(first, out, tmp_path):
+    breaking = ["--set", "da-fusion.learning_rate=1e38", "--cache", out / "cache"]
+    result = run(tmp_path, "--methods", "sca,da-fusion", "--seeds", "0", *breaking)
+    assert result.returncode == 1
+    assert "Failed: DA-Fusion · fit" in result.stdout and "loss is nan" in result.stdout
+    assert [record.method for record in records(tmp_path)] == ["sca", "vanilla"]
+    assert "| DA-Fusion | failed |" in (tmp_path / "tables/longtail-aviary-smoke.md").read_text()
+
+
+def test_a_dry_run_only_plans(tmp_path):
+    result = run(tmp_path, "--methods", "mixup", "--dry-run")
+    assert result.returncode == 0 and "6 trials" in result.stdout
+    assert [path.name for path in tmp_path.iterdir()] == ["cache"]

@@ -1,0 +1,119 @@
+"""Our sampler against the stock diffusers pipelines."""
+
+import diffusers
+import numpy as np
+import pytest
+import torch
+from diffusers import StableDiffusionXLImg2ImgPipeline, StableDiffusionXLPipeline
+from peft import LoraConfig
+
+from benchmarks.graph.models import SHIPPED
+from methods.data.pixels import to_pixels
+from methods.diffusion.base import DiffusionBase
+from methods.diffusion.sampler import Sampler
+from methods.diffusion.tokens import add_class_words, class_word
+from methods.diffusion.views import size_condition
+from methods.settings import GeneratorSettings, Sampling
+
+GENERATOR = GeneratorSettings(model="miniature-sdxl", size=32)
+PROMPTS = [
+    "a photo of a red bird in the snow",
+    "a blue crested bird with yellow wings on the lake",
+    "a photo of a bird in the desert",
+]
+SEEDS = [11, 2**62 + 5, 7]
+# Euler is real SDXL's, and the ancestral one draws noise at every step.
+SCHEDULERS = ["DPMSolverMultistep", "EulerDiscrete", "EulerAncestralDiscrete", "DDIM"]
+
+
+def stock(kind=StableDiffusionXLPipeline):
+    return kind.from_pretrained(SHIPPED / "miniature-sdxl", dtype=torch.float32)
+
+
+def use(scheduler, *pipelines):
+    for pipeline in pipelines:
+        kind = getattr(diffusers, f"{scheduler}Scheduler")
+        pipeline.scheduler = kind.from_config(pipeline.scheduler.config, timestep_spacing="leading")
+
+
+def stock_images(pipeline, prompts, each=None, **options):
+    """One call for each image, as the official scripts do."""
+    return [
+        pipeline(prompt, generator=torch.Generator().manual_seed(seed), **options, **own).images[0]
+        for prompt, seed, own in zip(prompts, SEEDS, each or [{}] * 3, strict=True)
+    ]
+
+
+def gap(ours, theirs):
+    return np.abs(np.stack(ours).astype(int) - np.stack(theirs)).max()
+
+
+@pytest.mark.parametrize("guidance", [1.0, 5.0])
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+def test_text_to_image_matches_the_stock_pipeline(scheduler, guidance):
+    base, pipeline = DiffusionBase.load(GENERATOR), stock()
+    use(scheduler, base.pipeline, pipeline)
+    ours = Sampler(base, Sampling(steps=6, guidance=guidance, batch_size=2))(PROMPTS, SEEDS)
+    theirs = stock_images(pipeline, PROMPTS, num_inference_steps=6, guidance_scale=guidance)
+    assert gap(ours, theirs) <= 2
+    assert gap(ours[:1], theirs[1:2]) > 50
+
+
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+def test_image_to_image_matches_the_stock_pipeline(scheduler, birds):
+    base, pipeline = DiffusionBase.load(GENERATOR), stock(StableDiffusionXLImg2ImgPipeline)
+    use(scheduler, base.pipeline, pipeline)
+    sources, strengths = [birds.pictures[i].open() for i in (0, 20, 40)], [0.3, 1.0, 0.3]
+    moments = base.encode_pixels(to_pixels(sources))
+    sample = Sampler(base, Sampling(steps=8, guidance=3))
+    ours = sample(PROMPTS, SEEDS, sources=moments, strengths=strengths)
+    each = [{"image": i, "strength": s} for i, s in zip(sources, strengths, strict=True)]
+    theirs = stock_images(pipeline, PROMPTS, each, num_inference_steps=8, guidance_scale=3)
+    assert gap(ours, theirs) <= 2
+
+
+def test_fused_lora_matches_the_stock_pipeline_with_it_unfused():
+    base, pipeline = DiffusionBase.load(GENERATOR), stock()
+    options = {"num_inference_steps": 4, "guidance_scale": 2}
+    without = stock_images(pipeline, PROMPTS, **options)
+    for unet in (base.unet, pipeline.unet):
+        torch.manual_seed(0)
+        unet.add_adapter(LoraConfig(r=4, target_modules=["to_v"], init_lora_weights=False))
+    ours = Sampler(base, Sampling(steps=4, guidance=2))(PROMPTS, SEEDS)
+    assert gap(ours, stock_images(pipeline, PROMPTS, **options)) <= 2
+    assert gap(ours, without) > 10
+
+
+def test_class_words_match_stock_textual_inversion():
+    base, pipeline = DiffusionBase.load(GENERATOR), stock()
+    tables = add_class_words(base, 3, "the")
+    towers = [
+        (pipeline.tokenizer, pipeline.text_encoder),
+        (pipeline.tokenizer_2, pipeline.text_encoder_2),
+    ]
+    torch.manual_seed(0)
+    for table, (tokenizer, encoder) in zip(tables, towers, strict=True):
+        table.weight.data.normal_(std=0.5)
+        words = [{class_word(label): row} for label, row in enumerate(table.weight.data)]
+        pipeline.load_textual_inversion(words, tokenizer=tokenizer, text_encoder=encoder)
+    prompts = [f"a photo of a {class_word(label)}" for label in range(3)]
+    ours = Sampler(base, Sampling(steps=4, guidance=2))(prompts, SEEDS)
+    assert gap(ours, stock_images(pipeline, prompts, num_inference_steps=4, guidance_scale=2)) <= 2
+
+
+def test_an_image_does_not_depend_on_its_batch():
+    sample = Sampler(DiffusionBase.load(GENERATOR), Sampling(steps=4))
+    assert gap(sample(PROMPTS, SEEDS)[2:], sample(PROMPTS[2:], SEEDS[2:])) <= 1
+
+
+@pytest.mark.parametrize(
+    ("steps", "strength", "run"),
+    [(25, 0.1, 2), (25, 0.7, 17), (25, 0.8, 20), (50, 0.25, 12), (50, 0.75, 37), (8, 1.0, 8)],
+)
+def test_steps_that_a_strength_runs(steps, strength, run):
+    assert Sampling(steps=steps).steps_at(strength) == run
+
+
+def test_size_conditioning_gives_the_original_size_and_the_crop_after_resizing():
+    # 800 x 400 becomes 1024 x 512, whose centre square starts 256 from the left.
+    assert size_condition(800, 400, 512) == [400, 800, 0, 256, 512, 512]

@@ -1,0 +1,69 @@
+"""The optimisation loop and the bounded cache of encodings."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch import nn
+
+from methods import training
+from methods.data.memo import Memo
+from methods.settings import Recipe
+from methods.training import optimise, rate_at
+from methods.workspace import current, working_in
+
+
+def train(stop_at=None):
+    torch.manual_seed(0)
+    model, ran = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout(0.3)), []
+
+    def loss_at(step):
+        if step == stop_at:
+            raise KeyboardInterrupt
+        ran.append(step)
+        return (model(torch.randn(8, 4)) - 1).square().mean()
+
+    losses = optimise("test", model, loss_at, Recipe(), steps=10, seed=0)
+    return model.state_dict(), losses, ran
+
+
+def test_an_interrupted_run_continues_to_the_same_weights(tmp_path, monkeypatch):
+    weights, losses, _ = train()
+    monkeypatch.setattr(training._Checkpoint, "is_due", lambda self: True)
+    with working_in(replace(current(), checkpoints=tmp_path)):
+        with pytest.raises(KeyboardInterrupt):
+            train(stop_at=6)
+        resumed, resumed_losses, ran = train()
+    assert ran == [6, 7, 8, 9]
+    assert resumed_losses == losses
+    torch.testing.assert_close(resumed, weights, rtol=0, atol=0)
+
+
+def test_a_loss_that_is_not_a_number_stops_training():
+    model = nn.Linear(1, 1)
+    with pytest.raises(FloatingPointError, match="test loss is nan at step 0"):
+        optimise("test", model, lambda _: model.bias.sum() * torch.nan, Recipe(), steps=2, seed=0)
+
+
+def test_the_rate_warms_up_and_then_follows_a_cosine():
+    rates = [rate_at(Recipe(warmup=0.2), step, 10) for step in (0, 1, 2, 6)]
+    assert rates == pytest.approx([0.5, 1, 1, 0.5])
+
+
+def test_small_sets_get_the_minimum_of_steps():
+    recipe = Recipe(epochs=10, min_steps=2000, batch_size=64)
+    assert [recipe.steps_for(images) for images in (1020, 115_846)] == [2000, 18_101]
+
+
+def test_a_memo_computes_each_key_once_and_stays_within_its_bound():
+    computed = []
+
+    def square(keys):
+        computed.extend(keys)
+        return (torch.tensor(keys).float().square(),)
+
+    memo = Memo(square, max_bytes=12)
+    assert memo([1, 2, 1])[0].tolist() == [1, 4, 1]
+    assert memo([2, 3, 4, 5, 6])[0].tolist() == [4, 9, 16, 25, 36]
+    assert computed == [1, 2, 3, 4, 5, 6]
+    assert memo.rows.currsize == 12
