@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchmarks.graph.code import digest
 from benchmarks.graph.digests import FileDigests
@@ -66,9 +67,16 @@ class Models:
 
 def _download(name: str, library: str) -> Model:
     from huggingface_hub import snapshot_download
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        """Shows only for a download that is worth waiting for."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"delay": 3, "leave": False, "disable": None})
 
     try:
-        folder = Path(snapshot_download(name, allow_patterns=HUB_FILES[library]))
+        folder = Path(snapshot_download(name, allow_patterns=HUB_FILES[library], tqdm_class=Bar))
     except (OSError, ValueError) as error:
         raise InputError(
             f"The model '{name}' is not a folder, and could not be downloaded "
