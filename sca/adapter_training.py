@@ -7,7 +7,7 @@ from torch import Tensor
 
 from methods.data.images import ImageSet
 from methods.data.memo import Memo
-from methods.data.mixture import epoch_batch
+from methods.data.mixture import epoch_batch, real_batch
 from methods.diffusion.base import Condition, DiffusionBase
 from methods.diffusion.denoising import denoising_losses, train_denoiser
 from methods.diffusion.views import View, latent_views, random_views
@@ -52,7 +52,8 @@ class AdapterTraining:
 
     def _batch_at(self, step: int) -> tuple[Tensor, Condition]:
         settings, rng = self.settings, random_for(self.seed, "adapter", step)
-        indices = epoch_batch(len(self.train), settings.training.batch_size, self.seed, step)
+        size = settings.training.batch_size
+        indices = real_batch(self.train, size, self.seed, step, settings.balanced)
         # The embedder sees the very view that is to be drawn.
         views = random_views(indices, settings.views, rng)
         (concepts,) = self.concepts(views)

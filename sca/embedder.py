@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy, normalize, one_hot
 from methods import hardware
 from methods.data.augment import augmenter
 from methods.data.images import ImageSet
-from methods.data.mixture import epoch_batch
+from methods.data.mixture import real_batch
 from methods.encoders import Encoder
 from methods.seeds import stable_seed
 from methods.training import make_optimiser, optimise
@@ -48,7 +48,7 @@ def train_embedder(
     augment = augmenter(settings.augmentation, backbone.size)
 
     def loss_at(step: int) -> Tensor:
-        indices = epoch_batch(len(train), recipe.batch_size, seed, step)
+        indices = real_batch(train, recipe.batch_size, seed, step, settings.balanced)
         features = head(backbone(augment([train.pictures[i] for i in indices])))
         labels = torch.tensor([train.labels[i] for i in indices], device=features.device)
         return margin_loss(features, classes.weight, labels, settings.scale, settings.margin)

@@ -25,6 +25,8 @@ class EmbedderSettings(Settings):
     head_width: PositiveInt = 512
     head_rate_multiplier: PositiveFloat = 1.0
     """A short run needs its new head to learn faster than the backbone."""
+    balanced: bool = False
+    """Draw classes evenly. In a short run, rare ones are otherwise hardly seen."""
     augmentation: Augmentation = Augmentation(randaugment_ops=0)
     training: Recipe = Recipe(epochs=32, min_steps=200, batch_size=128, learning_rate=4e-5)
 
@@ -39,6 +41,8 @@ class AdapterSettings(Settings):
     meta_class_rate: Share = 0.5
     views: PositiveInt = 16
     """Flipped and colour-jittered views of each image."""
+    balanced: bool = False
+    """Draw classes evenly, as for the embedder."""
     check_concepts: bool = True
     """Stop unless true concepts denoise better than shuffled ones."""
     training: Recipe = Recipe(

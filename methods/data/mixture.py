@@ -25,6 +25,14 @@ def epoch_batch(count: int, batch_size: int, seed: int, step: int) -> list[int]:
     return [int(_shuffled(count, seed, epoch)[place]) for epoch, place in positions]
 
 
+def real_batch(real: ImageSet, size: int, seed: int, step: int, balanced: bool) -> list[int]:
+    """Batch `step` of shuffled passes or, if `balanced`, with each class equally likely."""
+    if not balanced:
+        return epoch_batch(len(real), size, seed, step)
+    rng, present = random_for(seed, "classes", step), [group for group in real.members if group]
+    return [pick(rng, pick(rng, present)) for _ in range(size)]
+
+
 class Mixture:
     """Indices run over the real images, then over the pool's kept ones."""
 
@@ -43,15 +51,10 @@ class Mixture:
     def batch(self, size: int, seed: int, step: int, *, balanced: bool = False) -> list[int]:
         """Real images, each replaced by a uniform draw from the pool with probability P.
 
-        Every method gets the same real images and replaces the same ones. With `balanced`, real
-        images are drawn by class, each class equally often.
+        Every method gets the same real images and replaces the same ones.
         """
         rng = random_for(seed, "batch", step)
-        if balanced:
-            present = [members for members in self.real.members if members]
-            real = [pick(rng, pick(rng, present)) for _ in range(size)]
-        else:
-            real = epoch_batch(len(self.real), size, seed, step)
+        real = real_batch(self.real, size, seed, step, balanced)
         replaced = rng.random(size) < self.synthetic_fraction
         synthetic = len(self.real) + rng.random(size) * (len(self.pictures) - len(self.real))
         return [int(index) for index in np.where(replaced, synthetic, real)]
