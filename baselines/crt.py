@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from baselines.second_stage import train_balanced
 from baselines.settings import SecondStageSettings
 from methods.contracts import Rebalancer
 from methods.data.mixture import Mixture
+from methods.learners import train_head
 from methods.seeds import stable_seed
 
 
@@ -14,5 +14,5 @@ class Crt(Rebalancer[SecondStageSettings]):
     def fit(self, head: nn.Linear, features: Tensor, data: Mixture, seed: int) -> nn.Linear:
         torch.manual_seed(stable_seed(seed, "new head"))
         fresh = nn.Linear(head.in_features, head.out_features).to(head.weight.device)
-        train_balanced("cRT", fresh, features, data, self.settings.training, seed)
+        train_head("cRT", fresh, features, data, self.settings.training, seed, balanced=True)
         return fresh

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,7 +17,7 @@ from methods.diffusion.base import Condition, DiffusionBase
 from methods.diffusion.denoising import train_denoiser
 from methods.diffusion.sampler import Sampler
 from methods.diffusion.tokens import add_class_words, class_word
-from methods.diffusion.views import latent_views, random_views
+from methods.diffusion.views import latent_views, plain_views, random_views
 from methods.seeds import pick, random_for
 from methods.settings import Recipe, Sampling
 from methods.text.prompts import photo_of
@@ -48,18 +49,22 @@ class DaFusion(Synthesizer[DaFusionSettings]):
     def fit(self, seed: int, folder: Path) -> None:
         base, words = self._build()
         train, settings = self.train, self.settings
-        latents = latent_views(base, train)
+        latents = latent_views(base)
         classes = [members for members in train.members if members]
         together = min(settings.classes_per_step, len(classes))
+        per_class = settings.images_per_class
+        recipe = Recipe(
+            batch_size=together * per_class,
+            micro_batch=per_class if settings.one_class_a_pass else None,
+            schedule="constant",
+            warmup=0,
+        )
 
-        def batch_at(step: int) -> tuple[Tensor, Condition]:
-            rng = random_for(seed, "words", step)
-            indices = [
-                pick(rng, classes[turn])
-                for turn in epoch_batch(len(classes), together, seed, step)
-                for _ in range(settings.images_per_class)
-            ]
-            moments, sizes = latents(random_views(indices, 2, rng))
+        def batch_at(step: int, rows: slice) -> tuple[Tensor, Condition]:
+            rng = random_for(seed, "words", step, rows.start)
+            turns = np.repeat(epoch_batch(len(classes), together, seed, step), per_class)[rows]
+            indices = [pick(rng, classes[turn]) for turn in turns]
+            moments, sizes = latents(random_views(train, indices, 2, rng))
             prompts = [f"{pick(rng, PREFIXES)} {class_word(train.labels[i])}" for i in indices]
             return moments, Condition(*base.encode_text(prompts), sizes)
 
@@ -68,7 +73,7 @@ class DaFusion(Synthesizer[DaFusionSettings]):
             base,
             words,
             batch_at,
-            Recipe(schedule="constant", warmup=0),
+            recipe,
             steps=math.ceil(settings.steps_per_class * len(classes) / together),
             seed=seed,
             optimiser=torch.optim.SparseAdam(words.parameters(), settings.learning_rate),
@@ -79,14 +84,14 @@ class DaFusion(Synthesizer[DaFusionSettings]):
         base, words = self._build()
         load_weights(words, folder / WORDS)
         self.sample = Sampler(base, sampling)
-        self.latents = latent_views(base, self.train)
+        self.latents = latent_views(base)
 
     def render(self, requests: Sequence[Request]) -> list[Rendered]:
         requests = [replace(r, prompt=photo_of(class_word(r.target))) for r in requests]
         images = self.sample(
             [request.prompt for request in requests],
             [request.seed for request in requests],
-            sources=self.latents([(request.source, 0) for request in requests])[0],
+            sources=self.latents(plain_views(self.train, (r.source for r in requests)))[0],
             strengths=[
                 pick(random_for(request.seed, "strength"), self.settings.strengths)
                 for request in requests

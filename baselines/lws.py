@@ -5,10 +5,10 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from baselines.second_stage import train_balanced
 from baselines.settings import SecondStageSettings
 from methods.contracts import Rebalancer
 from methods.data.mixture import Mixture
+from methods.learners import train_head
 
 
 class ScaledHead(nn.Module):
@@ -33,5 +33,5 @@ class ScaledHead(nn.Module):
 class Lws(Rebalancer[SecondStageSettings]):
     def fit(self, head: nn.Linear, features: Tensor, data: Mixture, seed: int) -> nn.Linear:
         scaled = ScaledHead(head)
-        train_balanced("LWS", scaled, features, data, self.settings.training, seed)
+        train_head("LWS", scaled, features, data, self.settings.training, seed, balanced=True)
         return scaled.folded()

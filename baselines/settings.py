@@ -1,11 +1,22 @@
 """The peers' settings, with their authors' values as defaults."""
 
-from typing import Annotated
+import math
+from collections.abc import Sequence
+from statistics import mean
+from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from methods.errors import InputError
-from methods.settings import Recipe, Sampling, Settings, Share, SynthesizerSettings
+from methods.settings import (
+    GeneratorSettings,
+    Recipe,
+    Sampling,
+    Settings,
+    Share,
+    SynthesizerSettings,
+    Use,
+)
 
 Strength = Annotated[float, Field(gt=0, le=1)]
 
@@ -29,8 +40,19 @@ class DaFusionSettings(SynthesizerSettings):
     """Images of a class in each of its steps."""
     classes_per_step: PositiveInt = 8
     """How many classes' steps are batched together."""
+    one_class_a_pass: bool = False
+    """Run them one after another and add up the gradients, to save memory."""
     learning_rate: PositiveFloat = 2e-3
     strengths: Annotated[tuple[Strength, ...], Field(min_length=1)] = (0.25, 0.5, 0.75, 1.0)
+
+    def shortened(self, share: float) -> Self:
+        return self.changed(steps_per_class=math.ceil(self.steps_per_class * share))
+
+    def fitting_uses(self, counts: Sequence[int], generator: GeneratorSettings) -> list[Use]:
+        return [Use(generator, 3 * self.steps_per_class * self.images_per_class * len(counts))]
+
+    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[Use]:
+        return [Use(generator, sampling.passes * mean(self.strengths))]
 
     def check(self, sampling: Sampling) -> None:
         if sampling.steps_at(min(self.strengths)) < 1:

@@ -22,13 +22,18 @@ console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 Methods = Annotated[str, Option(metavar="A,B", help="Methods, by the names that `list` gives.")]
 Seeds = Annotated[str, Option(metavar="0,1,2", help="Each seed has its own split and training.")]
-Profile = Annotated[str | None, Option(help="Models and budgets. [default: the dataset's]")]
+Profile = Annotated[
+    str | None, Option(help="Models and budgets. [default: mini for the aviary; else gpu or cpu]")
+]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
 ]
 ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
 Out = Annotated[Path, Option(help="Where records, tables, sheets and MLflow's store go.")]
 Cache = Annotated[Path | None, Option(help="Where stages' outputs go. [default: OUT/cache]")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Show the plan with its time and disk, and stop.")
+]
 
 
 @app.command()
@@ -49,16 +54,17 @@ def run(
     file: ConfigFile = None,
     out: Out = Path("runs"),
     cache: Cache = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and stop.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Run a suite and print its table. Vanilla is always included."""
     from benchmarks.commands.options import SUITES, Setup, split, writable
+    from benchmarks.datasets.catalogue import find_dataset
     from methods import registry
 
     suite = choose("suite", suite, SUITES)
     setup = Setup.check(
         methods=["vanilla", *split(methods)],
-        dataset=dataset,
+        dataset=find_dataset(dataset),
         profile=profile,
         seeds=seeds,
         file=file,
@@ -82,8 +88,67 @@ def run(
         console=console,
     )
     suite_run.show_plan()
-    if not dry_run and not suite_run.run():
+    if dry_run:
+        suite_run.preflight.show_estimate(console)
+    elif not suite_run.run():
         raise typer.Exit(1)
+
+
+@app.command()
+def augment(
+    folder: Annotated[Path, Argument(help="Photos, in a folder for each class.")],
+    out: Annotated[Path, Option(help="A new folder for the images.")],
+    method: Annotated[
+        str, Option("--method", "--methods", help="A method that makes images.")
+    ] = "sca",
+    meta_class: Annotated[
+        str | None, Option(help='What all the classes are, such as "flower". [default: object]')
+    ] = None,
+    preview: Annotated[
+        bool, Option("--preview", help="Only a sheet, after a short training on a few classes.")
+    ] = False,
+    save_model: Annotated[Path | None, Option(help="A new folder for the fitted model.")] = None,
+    profile: Profile = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+    assignments: Assignments = None,
+    file: ConfigFile = None,
+    cache: Annotated[Path, Option(help="Where stages' outputs go.")] = Path("runs/cache"),
+    dry_run: DryRun = False,
+) -> None:
+    """Make new images of your own photos' classes."""
+    from benchmarks.commands.options import Setup, apart, unused, writable
+    from benchmarks.datasets.catalogue import OWN_PHOTOS
+
+    setup = Setup.check(
+        methods=[method],
+        dataset=OWN_PHOTOS,
+        profile=profile,
+        seeds=str(seed),
+        file=file,
+        assignments=[*(assignments or []), *([("meta_class", meta_class)] if meta_class else [])],
+    )
+    setup.only_synthesizers()
+    if preview and save_model:
+        raise InputError(
+            "A preview's model is barely trained. Leave out --save-model or --preview."
+        )
+    apart(folder, out, cache, *filter(None, [save_model]))
+    out, save_model = unused(out), save_model and unused(save_model)
+
+    from benchmarks.commands.augment import Augmentation
+
+    job = Augmentation(setup, folder, writable(cache), preview, console)
+    job.show_plan()
+    if dry_run:
+        job.preflight.show_estimate(console)
+    elif not job.run():
+        raise typer.Exit(1)
+    elif preview:
+        job.write_preview(out)
+    else:
+        job.write_images(out)
+        if save_model:
+            job.write_model(save_model)
 
 
 @app.command()
@@ -98,17 +163,17 @@ def fidelity(
 ) -> None:
     """Judge generated aviary birds: right species, right habitat?"""
     from benchmarks.commands.options import Setup, split, writable
+    from benchmarks.datasets.catalogue import DATASETS
 
     setup = Setup.check(
         methods=split(methods),
-        dataset="aviary",
+        dataset=DATASETS["aviary"],
         profile=profile,
         seeds=seeds,
         file=file,
         assignments=assignments or [],
     )
-    if mixers := [entry.name for entry in setup.methods if entry.kind != "synthesizer"]:
-        raise InputError(f"'{mixers[0]}' makes no images to judge. Name a method such as sca.")
+    setup.only_synthesizers()
 
     from benchmarks.commands.fidelity import measure_fidelity
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -45,6 +45,9 @@ class Rendered:
 class Synthesizer(Method[S]):
     """Makes a pool of images. Fitting and rendering may run in different processes."""
 
+    needs_label: ClassVar[bool] = True
+    """Whether rendering reads a request's target class."""
+
     def __init__(self, settings: S, train: ImageSet, generator: GeneratorSettings | None) -> None:
         super().__init__(settings)
         self.train, self._generator = train, generator
@@ -80,6 +83,10 @@ class Learner(Method[S]):
 
     head: nn.Linear
 
+    def __init__(self, settings: S, classes: int) -> None:
+        super().__init__(settings)
+        self.classes = classes
+
     @abstractmethod
     def fit(self, data: Mixture, mixer: BatchMixer[Settings], seed: int) -> list[float]:
         """Train, and return each step's loss."""
@@ -87,6 +94,13 @@ class Learner(Method[S]):
     @abstractmethod
     def features(self, pictures: Sequence[Picture], augment_seed: int | None = None) -> Tensor:
         """What the head sees of each picture: as at test time, or under random augmentation."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """All that `features` needs. The harness saves the head."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None: ...
 
 
 class Rebalancer(Method[S]):

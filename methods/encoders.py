@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -35,11 +34,17 @@ class Encoder(nn.Module):
         self.network, self.size, self.read = network, size, read
         for name in ("mean", "std"):
             self.register_buffer(name, torch.tensor(statistics[name]).view(3, 1, 1), False)
+        self.top = nn.Sequential()
+        self.extend()
+
+    def extend(self, *layers: nn.Module) -> None:
+        """Put more layers after the network."""
+        self.top.extend(layers)
         self.to(hardware.device()).to(memory_format=torch.channels_last).eval()
-        self.width = self.embed([Image.new("RGB", (size, size))]).shape[1]
+        self.width = self.embed([Image.new("RGB", (self.size, self.size))]).shape[1]
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.read(self.network((pixels - self.mean) / self.std)).flatten(1)
+        return self.top(self.read(self.network((pixels - self.mean) / self.std)).flatten(1))
 
     @torch.no_grad()
     def infer(self, pixels: Tensor) -> Tensor:
@@ -50,34 +55,43 @@ class Encoder(nn.Module):
         return self.infer(to_pixels([square(image, self.size) for image in images]))
 
 
-def load_encoder(settings: EncoderSettings) -> Encoder:
+def load_encoder(settings: EncoderSettings, weights: bool = True) -> Encoder:
+    """Without `weights`, only the model's configuration is read."""
     # Each library takes seconds to import, and a stage seldom needs more than one.
     source = locate(settings.model)
     if settings.library == "timm":
         import timm
 
-        name = _prefixed(source) if settings.pretrained else settings.model
-        network = timm.create_model(name, settings.pretrained, num_classes=0, **settings.options)
+        name = f"local-dir:{source}" if settings.pretrained else settings.model
+        pretrained = settings.pretrained and weights
+        network = timm.create_model(name, pretrained, num_classes=0, **settings.options)
         return Encoder(network, settings.size, network.pretrained_cfg)
     if settings.library == "transformers":
-        from transformers import AutoImageProcessor, AutoModel
+        from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
-        network = AutoModel.from_pretrained(source, use_safetensors=True, dtype=torch.float32)
+        if weights:
+            network = AutoModel.from_pretrained(source, use_safetensors=True, dtype=torch.float32)
+        else:
+            network = AutoModel.from_config(AutoConfig.from_pretrained(source))
         processor = AutoImageProcessor.from_pretrained(source)
         statistics = {"mean": processor.image_mean, "std": processor.image_std}
         return Encoder(network, settings.size, statistics, lambda output: output.pooler_output)
-    return Clip(settings).images
+    return Clip(settings, weights).images
 
 
 class Clip:
     """Both towers of an open_clip model."""
 
-    def __init__(self, settings: EncoderSettings) -> None:
+    def __init__(self, settings: EncoderSettings, weights: bool = True) -> None:
         import open_clip
 
-        self.name = _prefixed(locate(settings.model))
+        self.name = f"local-dir:{locate(settings.model)}"
         self.model = open_clip.create_model(
-            self.name, device=hardware.device(), require_pretrained=True
+            self.name,
+            device=hardware.device(),
+            force_image_size=settings.size,
+            load_weights=weights,
+            require_pretrained=weights,
         ).eval()
         self.images = Encoder(self.model.visual, settings.size, self.model.visual.preprocess_cfg)
 
@@ -94,7 +108,3 @@ class Clip:
         import open_clip
 
         return open_clip.get_tokenizer(self.name)
-
-
-def _prefixed(source: str) -> str:
-    return f"local-dir:{source}" if Path(source).is_dir() else f"hf-hub:{source}"

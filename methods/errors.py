@@ -2,10 +2,21 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class InputError(Exception):
     """Bad input. The message gives the cause and the remedy."""
+
+
+def read_text(path: Path) -> str:
+    """A file that the user wrote."""
+    try:
+        return path.expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}).") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} cannot be read as UTF-8. Save it in that encoding.") from error
 
 
 def plain(name: str) -> str:
@@ -20,9 +31,10 @@ def nearest(name: str, valid: Collection[str]) -> str:
 
 def choose(kind: str, name: str, valid: Collection[str]) -> str:
     """The one of `valid` that `name` spells."""
+    if name in valid:
+        return name
     closest = nearest(name, valid)
     if plain(closest) != plain(name):
-        raise InputError(
-            f"Unknown {kind} '{name}'. Did you mean '{closest}'? Choose from: {', '.join(valid)}."
-        )
+        options = f" Choose from: {', '.join(valid)}." if len(valid) <= 30 else ""
+        raise InputError(f"Unknown {kind} '{name}'. Did you mean '{closest}'?{options}")
     return closest

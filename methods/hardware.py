@@ -3,30 +3,31 @@
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
+from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from methods.workspace import current
+from methods.workspace import Format, current
 
 
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def has_bfloat16() -> bool:
-    """Whether bf16 is native. Emulated, it is slower than float32."""
+def fastest_format() -> Format:
+    """bf16 only where it is native: emulated, it is slower than float32."""
     if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return "bfloat16" if native else "float32"
 
 
 def dtype() -> torch.dtype:
     precision = current().precision
-    reduced = has_bfloat16() if precision == "auto" else precision == "bfloat16"
-    return torch.bfloat16 if reduced else torch.float32
+    return getattr(torch, fastest_format() if precision == "auto" else precision)
 
 
 def autocast() -> AbstractContextManager[object]:
-    return torch.autocast(device().type, torch.bfloat16, enabled=dtype() == torch.bfloat16)
+    return full_precision() if dtype() == torch.float32 else torch.autocast(device().type, dtype())
 
 
 def full_precision() -> AbstractContextManager[object]:
@@ -36,3 +37,10 @@ def full_precision() -> AbstractContextManager[object]:
 def attention_for_training() -> AbstractContextManager[object]:
     """On a CPU, the fused kernel's backward pass is ten times slower than its forward in bf16."""
     return sdpa_kernel(SDPBackend.MATH) if device().type == "cpu" else nullcontext()
+
+
+def shrink_frozen(model: nn.Module) -> None:
+    """Store frozen layers as autocast would cast them at each use: same results, half the size."""
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d) and not layer.weight.requires_grad:
+            layer.to(dtype())

@@ -1,32 +1,8 @@
-"""Every method by name. Entries point at code without importing it, so listing them is instant."""
+"""Every method by name. Entries import no code, so listing them is instant."""
 
-from dataclasses import dataclass
-from pkgutil import resolve_name
-from typing import Literal
-
+from methods.built_in import BUILT_IN
+from methods.entry import METHODS, Entry, Kind
 from methods.errors import choose, plain
-from methods.settings import Settings
-
-Kind = Literal["mixer", "synthesizer", "rebalancer"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Entry:
-    name: str
-    title: str
-    """The name in tables."""
-    kind: Kind
-    summary: str
-    target: str
-    """`module:Class`, which implements the contract of its kind."""
-    settings: str = "methods.settings:Settings"
-    """`module:Class` of its settings. That module should not import torch."""
-    aliases: tuple[str, ...] = ()
-    uses_generator: bool = False
-
-    def settings_class(self) -> type[Settings]:
-        return resolve_name(self.settings)
-
 
 _entries: dict[str, Entry] = {}
 
@@ -44,7 +20,7 @@ def entries(*kinds: Kind) -> list[Entry]:
 
 
 def method(name: str) -> Entry:
-    return _find("method", name, entries("mixer", "synthesizer"))
+    return _find("method", name, entries(*METHODS))
 
 
 def rebalancer(name: str) -> Entry:
@@ -56,72 +32,5 @@ def _find(kind: str, name: str, among: list[Entry]) -> Entry:
     return spellings[choose(kind, name, spellings)]
 
 
-for _entry in (
-    Entry(
-        name="vanilla",
-        title="Vanilla",
-        kind="mixer",
-        summary="Real images only, with the augmentation that every method gets",
-        target="baselines.vanilla:Vanilla",
-    ),
-    Entry(
-        name="cutmix",
-        title="CutMix",
-        kind="mixer",
-        summary="Pastes a box from one image into another (Yun et al., 2019)",
-        target="baselines.cutmix:CutMix",
-        settings="baselines.settings:CutMixSettings",
-    ),
-    Entry(
-        name="mixup",
-        title="Mixup",
-        kind="mixer",
-        summary="Blends pairs of images and their labels (Zhang et al., 2018)",
-        target="baselines.mixup:Mixup",
-        settings="baselines.settings:MixupSettings",
-    ),
-    Entry(
-        name="copies",
-        title="Copies",
-        kind="synthesizer",
-        summary="Control: a pool of the same size and balance, made of the real source images",
-        target="baselines.copies:Copies",
-        settings="methods.settings:SynthesizerSettings",
-    ),
-    Entry(
-        name="da-fusion",
-        title="DA-Fusion",
-        kind="synthesizer",
-        summary="Textual inversion, then image-to-image (Trabucco et al., 2024)",
-        target="baselines.da_fusion:DaFusion",
-        settings="baselines.settings:DaFusionSettings",
-        aliases=("difffusion",),
-        uses_generator=True,
-    ),
-    Entry(
-        name="sca",
-        title="SCA",
-        kind="synthesizer",
-        summary="Salient concept-aware generation (arXiv 2510.15194)",
-        target="sca.synthesizer:Sca",
-        settings="sca.settings:ScaSettings",
-        uses_generator=True,
-    ),
-    Entry(
-        name="lws",
-        title="LWS",
-        kind="rebalancer",
-        summary="Learns one scale for each class's logit (Kang et al., 2020)",
-        target="baselines.lws:Lws",
-        settings="baselines.settings:SecondStageSettings",
-    ),
-    Entry(
-        name="crt",
-        title="cRT",
-        kind="rebalancer",
-        summary="Trains the last layer anew on balanced batches (Kang et al., 2020)",
-        target="baselines.crt:Crt",
-        settings="baselines.settings:SecondStageSettings",
-    ),
-):
+for _entry in BUILT_IN:
     register(_entry)

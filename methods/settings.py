@@ -1,6 +1,8 @@
 """Settings that methods share. Free of torch, so that input is checked before anything loads."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
@@ -23,6 +25,9 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    def changed(self, **values: object) -> Self:
+        return self.model_copy(update=values)
+
 
 class Recipe(Settings):
     """How one model is trained."""
@@ -30,7 +35,12 @@ class Recipe(Settings):
     epochs: NonNegative = 0
     min_steps: PositiveInt = 1
     """Small sets barely train by epochs alone."""
-    batch_size: Annotated[int, Field(ge=2)] = 32
+    batch_size: PositiveInt = 32
+    micro_batch: PositiveInt | None = None
+    """Images in one forward pass, which is also all that batch norm sees. None is the whole batch.
+
+    Gradients add up over the passes of a step, on one GPU or several, to the same result.
+    """
     optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegative = 0.01
@@ -39,8 +49,33 @@ class Recipe(Settings):
     """Share of the steps over which the rate rises from zero."""
     clip_norm: PositiveFloat | None = None
 
+    @model_validator(mode="after")
+    def _passes_are_equal(self) -> Self:
+        if self.batch_size % self.pass_size:
+            raise ValueError(
+                f"micro_batch ({self.micro_batch}) must divide batch_size ({self.batch_size})"
+            )
+        return self
+
+    @property
+    def pass_size(self) -> int:
+        return min(self.micro_batch or self.batch_size, self.batch_size)
+
     def steps_for(self, images: int) -> int:
         return max(self.min_steps, math.ceil(self.epochs * images / self.batch_size))
+
+    def images_for(self, images: int) -> int:
+        return self.steps_for(images) * self.batch_size
+
+    def shortened(self, share: float) -> Self:
+        return self.changed(epochs=self.epochs * share, min_steps=math.ceil(self.min_steps * share))
+
+
+class NormalisedRecipe(Recipe):
+    """For a model with batch norm, which cannot normalise one image."""
+
+    batch_size: Annotated[int, Field(ge=2)] = 32
+    micro_batch: Annotated[int, Field(ge=2)] | None = None
 
 
 class ModelSettings(Settings):
@@ -49,6 +84,8 @@ class ModelSettings(Settings):
     library: Literal["diffusers", "timm", "transformers", "open_clip"]
     model: str
     """A folder, a Hugging Face name, `miniature-sdxl` or `miniature-clip`."""
+    revision: str | None = None
+    """A commit, branch or tag on the Hugging Face hub. None is the newest."""
     pretrained: bool = True
     """If false, `model` is a timm architecture, with random weights."""
 
@@ -60,10 +97,19 @@ class ModelSettings(Settings):
 
 
 class GeneratorSettings(ModelSettings):
-    """A diffusers pipeline in SDXL's layout, and the side of its images in pixels."""
+    """A diffusers pipeline in SDXL's or SD 1.5's layout, and the side of its images in pixels."""
 
     library: Literal["diffusers"] = "diffusers"
     size: Annotated[int, Field(gt=0, multiple_of=8)]
+    gradient_checkpointing: bool = False
+    """Recompute the U-Net's activations in the backward pass, to save memory."""
+
+
+class TextModelSettings(ModelSettings):
+    """A transformers model that writes text."""
+
+    library: Literal["transformers"] = "transformers"
+    batch_size: PositiveInt = 16
 
 
 class EncoderSettings(ModelSettings):
@@ -78,7 +124,13 @@ class EncoderSettings(ModelSettings):
 class Sampling(Settings):
     steps: Annotated[int, Field(ge=1, le=999)] = 50
     guidance: Annotated[float, Field(ge=1)] = 5.0
+    solver: Literal["checkpoint", "dpm++"] = "checkpoint"
+    """The scheduler that the model comes with, or DPM-Solver++, which needs fewer steps."""
     batch_size: PositiveInt = 8
+
+    @property
+    def passes(self) -> int:
+        return self.steps * (2 if self.guidance > 1 else 1)
 
     def steps_at(self, strength: float) -> int:
         """How many of the last steps image-to-image runs."""
@@ -93,13 +145,50 @@ class Augmentation(Settings):
     randaugment_magnitude: Annotated[int, Field(ge=0, le=30)] = 9
 
 
+@dataclass(frozen=True)
+class Use:
+    """How much of a model some work takes, for estimates."""
+
+    model: ModelSettings
+    passes: float
+    """Forward passes of one image; for a generator, through its U-Net. Training counts as three."""
+    stored: float = 0.0
+    """The weights that are saved, as a share of the model's."""
+
+
+class LearnerSettings(Settings):
+    @property
+    def backbone(self) -> EncoderSettings:
+        raise NotImplementedError
+
+    def training_uses(self, images: int) -> list[Use]:
+        return []
+
+
 class SynthesizerSettings(Settings):
     after_fit: ClassVar[frozenset[str]] = frozenset()
     """Fields that `fit` does not use. It sees their defaults, so changing them reuses the fit."""
 
+    generator: GeneratorSettings | None = None
+    """The method's own base, in place of the run's."""
+    sampling: Sampling | None = None
+    """The method's own sampling, in place of the run's."""
+
     def for_fitting(self) -> Self:
-        fields = type(self).model_fields
-        return self.model_copy(update={name: fields[name].default for name in self.after_fit})
+        fields, unused = type(self).model_fields, {*self.after_fit, "sampling"}
+        return self.changed(**{name: fields[name].default for name in unused})
+
+    def shortened(self, share: float) -> Self:
+        """With about that share of the training, for a preview."""
+        return self
+
+    def fitting_uses(self, counts: Sequence[int], generator: GeneratorSettings) -> list[Use]:
+        """`counts` are the classes' numbers of training images."""
+        return []
+
+    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[Use]:
+        """For one image."""
+        return [Use(generator, sampling.passes)]
 
     def check(self, sampling: Sampling) -> None:
         """Raise InputError if these settings cannot work with that sampling."""

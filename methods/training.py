@@ -1,20 +1,17 @@
-"""The one optimisation loop: schedule, precision, progress and checkpoints."""
+"""The one optimisation loop: schedule, precision, accumulation, progress and checkpoints."""
 
 import math
-import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from methods import hardware
+from methods import hardware, replicas
+from methods.checkpoints import Checkpoint
 from methods.seeds import stable_seed
 from methods.settings import Recipe
 from methods.workspace import current
-
-CHECKPOINT_SECONDS = 60.0
 
 
 def rate_at(recipe: Recipe, step: int, steps: int) -> float:
@@ -38,7 +35,7 @@ def make_optimiser(recipe: Recipe, parameters: Iterable[Any]) -> torch.optim.Opt
 def optimise(
     name: str,
     model: nn.Module,
-    loss_at: Callable[[int], Tensor],
+    loss_at: Callable[[int, slice], Tensor],
     recipe: Recipe,
     *,
     steps: int,
@@ -47,68 +44,64 @@ def optimise(
 ) -> list[float]:
     """Train the parameters of `model` that require gradients, and return each step's loss.
 
-    Torch's generator is seeded anew for each step, so a checkpoint needs no random state.
+    `loss_at(step, rows)` is the mean loss over those rows of the step's batch. Torch's generator
+    is seeded anew for each call, so neither a checkpoint nor a replica needs any random state.
     """
     trained = [p for p in model.parameters() if p.requires_grad]
     optimiser = optimiser or make_optimiser(recipe, trained)
     full_rates = [group["lr"] for group in optimiser.param_groups]
-    workspace = current()
-    checkpoint = _Checkpoint(workspace.checkpoints, name, [*trained, *model.buffers()], optimiser)
+    scaler = torch.GradScaler(hardware.device().type, enabled=hardware.dtype() == torch.float16)
+    workspace, statistics = current(), _running_statistics(model)
+    path = workspace.checkpoints / f"{name}.pt" if workspace.checkpoints else None
+    checkpoint = Checkpoint(path, [*trained, *statistics], [optimiser, scaler])
     losses = checkpoint.restore()
     for step in range(len(losses), steps):
         workspace.report(name, step, steps)
-        torch.manual_seed(stable_seed(seed, name, step))
         for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
             group["lr"] = rate * rate_at(recipe, step, steps)
-        with hardware.autocast(), hardware.attention_for_training():
-            loss = loss_at(step)
-        loss.backward()
-        losses.append(loss.item())
+        total, first = torch.zeros((), device=hardware.device()), None
+        for rows, weight in _own_passes(recipe):
+            torch.manual_seed(stable_seed(seed, name, step, rows.start))
+            with hardware.attention_for_training():
+                with hardware.autocast():
+                    loss = loss_at(step, rows) * weight
+                scaler.scale(loss).backward()
+            total += loss.detach()
+            # Only a step's first pass counts in the statistics, whoever runs the others.
+            if first is None:
+                first = [tensor.clone() for tensor in statistics]
+            else:
+                for tensor, value in zip(statistics, first, strict=True):
+                    tensor.copy_(value)
+        replicas.add_up(total, trained)
+        losses.append(total.item())
         if not math.isfinite(losses[-1]):
             raise FloatingPointError(
-                f"The {name} loss is {losses[-1]} at step {step}. Lower its learning rate."
+                f"The {name} loss is {losses[-1]} at step {step}. Lower its learning rate, or "
+                "set precision=float32."
             )
         if recipe.clip_norm:
+            scaler.unscale_(optimiser)
             nn.utils.clip_grad_norm_(trained, recipe.clip_norm)
-        optimiser.step()
+        scaler.step(optimiser)
+        scaler.update()
         optimiser.zero_grad()
-        if step == steps - 1 or checkpoint.is_due():
+        if replicas.rank() == 0 and (step == steps - 1 or checkpoint.is_due()):
             checkpoint.save(losses)
+    replicas.copy_from_first(statistics)
     workspace.report(name, steps, steps)
     return losses
 
 
-class _Checkpoint:
-    def __init__(
-        self, folder: Path | None, name: str, state: list[Tensor], optimiser: torch.optim.Optimizer
-    ) -> None:
-        self.path = folder / f"{name}.pt" if folder else None
-        self.state = state
-        self.optimiser = optimiser
-        self.due = time.monotonic() + CHECKPOINT_SECONDS
+def _own_passes(recipe: Recipe) -> list[tuple[slice, float]]:
+    """The rows of each micro-batch that this replica runs, and its weight in the loss."""
+    size = recipe.pass_size
+    starts = range(0, recipe.batch_size, size)[replicas.rank() :: replicas.count()]
+    passes = [(slice(start, start + size), size / recipe.batch_size) for start in starts]
+    # A replica with no share still needs gradients, of zero, to join in their sum.
+    return passes or [(slice(0, size), 0.0)]
 
-    def is_due(self) -> bool:
-        return time.monotonic() >= self.due
 
-    def save(self, losses: list[float]) -> None:
-        if self.path is None:
-            return
-        started = time.monotonic()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.path.with_suffix(".draft")
-        optimiser = self.optimiser.state_dict()
-        torch.save({"state": self.state, "optimiser": optimiser, "losses": losses}, draft)
-        draft.replace(self.path)
-        # Large models save less often, so that saving stays under a twentieth of the time.
-        now = time.monotonic()
-        self.due = now + max(CHECKPOINT_SECONDS, 20 * (now - started))
-
-    @torch.no_grad()
-    def restore(self) -> list[float]:
-        if self.path is None or not self.path.exists():
-            return []
-        saved = torch.load(self.path, map_location="cpu", weights_only=True)
-        for tensor, value in zip(self.state, saved["state"], strict=True):
-            tensor.copy_(value)
-        self.optimiser.load_state_dict(saved["optimiser"])
-        return list(saved["losses"])
+def _running_statistics(model: nn.Module) -> list[Tensor]:
+    norms = (layer for layer in model.modules() if getattr(layer, "track_running_stats", False))
+    return [buffer for layer in norms for buffer in layer.buffers(recurse=False)]

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-Precision = Literal["auto", "float32", "bfloat16"]
+Format = Literal["float32", "bfloat16", "float16"]
+Precision = Literal["auto", Format]
 
 
 def _silent(activity: str, done: int, total: int) -> None:

@@ -1,9 +1,9 @@
-"""Stage 2's trained parts: the resampler, image keys and values, and LoRA (Section 3.2)."""
+"""Stage 2's trained parts: the projector, image keys and values, and LoRA (Section 3.2)."""
 
 import torch
 from diffusers import UNet2DConditionModel
 from diffusers.models.attention_processor import IPAdapterAttnProcessor2_0
-from diffusers.models.embeddings import IPAdapterPlusImageProjection
+from diffusers.models.embeddings import IPAdapterFaceIDImageProjection, IPAdapterPlusImageProjection
 from peft import LoraConfig
 from torch import Tensor, nn
 
@@ -18,7 +18,7 @@ class Adapter(nn.Module):
     """Fits a frozen U-Net with the new parts, which are then its only trainable ones."""
 
     null_concept: Tensor
-    """The training set's mean concept: "no image" in dropout and in guidance."""
+    """Stands for "no image" in dropout and in guidance."""
 
     def __init__(
         self, unet: UNet2DConditionModel, concept_width: int, settings: AdapterSettings
@@ -29,21 +29,28 @@ class Adapter(nn.Module):
             targets = ["to_q", "to_k", "to_v", "to_out.0"]
             unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=targets))
         _decouple_cross_attention(unet, settings.tokens)
-        self.resampler = IPAdapterPlusImageProjection(
-            embed_dims=concept_width,
-            output_dims=unet.config.cross_attention_dim,
-            hidden_dims=settings.width,
-            depth=BLOCKS,
-            dim_head=HEAD_WIDTH,
-            heads=settings.heads,
-            num_queries=settings.tokens,
-        )
+        self.projector = _projector(concept_width, unet.config.cross_attention_dim, settings)
         self.register_buffer("null_concept", torch.zeros(concept_width))
         self.to(unet.device)
 
     def tokens(self, concepts: Tensor) -> Tensor:
         """From [batch, concept width] to [batch, tokens, the U-Net's context width]."""
-        return self.resampler(concepts[:, None])
+        return self.projector(concepts[:, None])
+
+
+def _projector(concept_width: int, context_width: int, settings: AdapterSettings) -> nn.Module:
+    if settings.projector == "mlp":
+        # Two layers, giving as many tokens as the resampler does.
+        return IPAdapterFaceIDImageProjection(concept_width, context_width, 2, settings.tokens)
+    return IPAdapterPlusImageProjection(
+        embed_dims=concept_width,
+        output_dims=context_width,
+        hidden_dims=settings.width,
+        depth=BLOCKS,
+        dim_head=HEAD_WIDTH,
+        heads=settings.heads,
+        num_queries=settings.tokens,
+    )
 
 
 def _decouple_cross_attention(unet: UNet2DConditionModel, tokens: int) -> None:
@@ -55,6 +62,6 @@ def _decouple_cross_attention(unet: UNet2DConditionModel, tokens: int) -> None:
             processor.to_k_ip[0].weight.data = attention.to_k.weight.data.clone()
             processor.to_v_ip[0].weight.data = attention.to_v.weight.data.clone()
             attention.set_processor(processor)
-    # The U-Net is handed finished tokens, so that the resampler runs once and not at every step.
+    # The U-Net is handed finished tokens, so that the projector runs once and not at every step.
     unet.encoder_hid_proj = nn.Identity()
     unet.register_to_config(encoder_hid_dim_type="ip_image_proj")

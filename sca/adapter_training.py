@@ -10,9 +10,9 @@ from methods.data.memo import Memo
 from methods.data.mixture import epoch_batch, real_batch
 from methods.diffusion.base import Condition, DiffusionBase
 from methods.diffusion.denoising import denoising_losses, train_denoiser
-from methods.diffusion.views import View, latent_views, random_views
+from methods.diffusion.views import View, latent_views, plain_views, random_views
 from methods.seeds import random_for, stable_seed
-from methods.text.prompts import training_captions
+from methods.text.captions import training_captions
 from methods.workspace import in_batches
 from sca.adapter import Adapter
 from sca.settings import AdapterSettings
@@ -38,30 +38,33 @@ class AdapterTraining:
     ) -> None:
         self.base, self.adapter, self.concepts = base, adapter, concepts
         self.train, self.settings, self.seed = train, settings, seed
-        self.latents = latent_views(base, train)
+        self.latents = latent_views(base)
 
     def run(self) -> None:
-        batches = in_batches("concepts", len(self.train), 64)
-        sums = [self.concepts([(i, 0) for i in batch])[0].sum(0) for batch in batches]
-        self.adapter.null_concept.copy_(torch.stack(sums).sum(0) / len(self.train))
+        if self.settings.null_concept == "mean":
+            batches = in_batches("concepts", len(self.train), 64)
+            sums = [self.concepts(plain_views(self.train, batch))[0].sum(0) for batch in batches]
+            self.adapter.null_concept.copy_(torch.stack(sums).sum(0) / len(self.train))
         recipe = self.settings.training
         steps = recipe.steps_for(len(self.train))
         train_denoiser(
             "adapter", self.base, self.adapter, self._batch_at, recipe, steps=steps, seed=self.seed
         )
 
-    def _batch_at(self, step: int) -> tuple[Tensor, Condition]:
-        settings, rng = self.settings, random_for(self.seed, "adapter", step)
+    def _batch_at(self, step: int, rows: slice) -> tuple[Tensor, Condition]:
+        settings, rng = self.settings, random_for(self.seed, "adapter", step, rows.start)
         size = settings.training.batch_size
-        indices = real_batch(self.train, size, self.seed, step, settings.balanced)
+        indices = real_batch(self.train, size, self.seed, step, settings.balanced)[rows]
         # The embedder sees the very view that is to be drawn.
-        views = random_views(indices, settings.views, rng)
+        views = random_views(self.train, indices, settings.views, rng)
         (concepts,) = self.concepts(views)
         no_image, no_text = dropped_conditions(len(views), settings.condition_dropout)
         concepts[no_image] = self.adapter.null_concept
-        captions = training_captions(self.train, indices, settings.meta_class_rate, rng)
+        captions = training_captions(
+            self.train, indices, settings.meta_class_rate, rng, settings.phrase_rate
+        )
         moments, condition = self._condition(views, captions, concepts)
-        return moments, condition.without_text(no_text)
+        return moments, self.base.without_text(condition, no_text)
 
     def _condition(
         self, views: Sequence[View], captions: Sequence[str], concepts: Tensor
@@ -74,13 +77,14 @@ class AdapterTraining:
     def concept_losses(self) -> tuple[float, float]:
         """The denoising loss with each image's own concept and with another's, on one noise."""
         indices = epoch_batch(len(self.train), CHECKED_IMAGES, self.seed, 0)
-        (own,) = self.concepts([(index, 0) for index in indices])
+        (own,) = self.concepts(plain_views(self.train, indices))
         totals = [0.0, 0.0]
-        for batch in in_batches("concept check", len(indices), self.settings.training.batch_size):
+        for batch in in_batches("concept check", len(indices), self.settings.training.pass_size):
             chosen = [indices[i] for i in batch]
             captions = training_captions(self.train, chosen, 1.0, random_for(self.seed))
+            views = plain_views(self.train, chosen)
             for side, concepts in enumerate((own, own.roll(1, 0))):
-                inputs = self._condition([(i, 0) for i in chosen], captions, concepts[list(batch)])
+                inputs = self._condition(views, captions, concepts[list(batch)])
                 torch.manual_seed(stable_seed(self.seed, "concept check", batch.start))
                 totals[side] += denoising_losses(self.base, *inputs).sum().item()
         return totals[0] / len(indices), totals[1] / len(indices)

@@ -37,6 +37,8 @@ def margin_loss(
 def train_embedder(
     backbone: Encoder, train: ImageSet, settings: EmbedderSettings, seed: int
 ) -> None:
+    if settings.loss is None:
+        return
     torch.manual_seed(stable_seed(seed, "embedder head"))
     width, recipe = settings.head_width, settings.training
     head = nn.Sequential(
@@ -47,10 +49,12 @@ def train_embedder(
     model = nn.ModuleList([backbone, head, classes]).to(hardware.device()).train()
     augment = augmenter(settings.augmentation, backbone.size)
 
-    def loss_at(step: int) -> Tensor:
-        indices = real_batch(train, recipe.batch_size, seed, step, settings.balanced)
+    def loss_at(step: int, rows: slice) -> Tensor:
+        indices = real_batch(train, recipe.batch_size, seed, step, settings.balanced)[rows]
         features = head(backbone(augment([train.pictures[i] for i in indices])))
         labels = torch.tensor([train.labels[i] for i in indices], device=features.device)
+        if settings.loss == "cross_entropy":
+            return cross_entropy(classes(features), labels)
         return margin_loss(features, classes.weight, labels, settings.scale, settings.margin)
 
     head_rate = recipe.learning_rate * settings.head_rate_multiplier

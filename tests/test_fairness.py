@@ -19,8 +19,10 @@ from methods.data import images
 from methods.data.mixture import Mixture
 from methods.data.pools import read_pool
 
-METHODS = registry.entries("mixer", "synthesizer")
-SYNTHESIZERS = registry.entries("synthesizer")
+# Variants run their parents' code. The probe, a learner, has a training of its own.
+METHODS = [e for e in registry.entries(*registry.METHODS) if e.kind == "learner" or not e.inherits]
+ON_THE_CLASSIFIER = [entry for entry in METHODS if entry.kind != "learner"]
+SYNTHESIZERS = [entry for entry in METHODS if entry.kind == "synthesizer"]
 SETTINGS = ("longtail.imbalance=0.2", "tuning={min_steps=2, batch_size=4}")
 
 
@@ -75,7 +77,7 @@ def runs(configure, dataset, tmp_path_factory):
             trials = plan(config, dataset, tmp_path_factory.mktemp("cache"), method)
             run = runs[method.name] = Watched(trials)
             for stage in dict.fromkeys(s for trial in trials for s in trial.result.lineage()):
-                images.load.cache_clear()
+                images._remembered.cache_clear()
                 opened.clear()
                 run_job(stage.job)
                 run.opened[stage] = set(opened)
@@ -105,7 +107,7 @@ def test_other_test_data_changes_nothing_that_is_trained(method, configure, data
     assert {kind for kind, _ in first ^ second} == {"test-features", "evaluate"}
 
 
-@pytest.mark.parametrize("method", METHODS[1:], ids=name)
+@pytest.mark.parametrize("method", ON_THE_CLASSIFIER[1:], ids=name)
 def test_all_get_vanillas_split_weights_steps_and_real_batches(method, runs, configure):
     run, vanilla = runs[method.name], runs["vanilla"]
     assert run.trials[0].train == vanilla.trials[0].train

@@ -41,7 +41,7 @@ def changed(before, after):
         ("lws.training.epochs=3", {"rebalance", "evaluate"}),
         ("pool.synthetic_fraction=0.2", {"train"} | AFTER_TRAINING),
         ("backbone=mini-clip", {"train"} | AFTER_TRAINING),
-        ("sampling.guidance=3", AFTER_FIT),
+        ("sampling.guidance=4", AFTER_FIT),
         ("sca.filter.drop=0.2", AFTER_FIT),
         ("pool.floor=3", {"plan-requests"} | AFTER_FIT),
         ("sca.embedder.margin=0.2", {"fit"} | AFTER_FIT),

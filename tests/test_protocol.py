@@ -110,7 +110,7 @@ def test_logits_that_are_not_numbers_give_no_score():
     ("name", "text", "swapped"),
     [
         ("rose", "a Rose beside a primrose", r"a th\ing beside a primrose"),
-        ("F/A-18 (C)", "an F/A-18 (C) lands", r"an th\ing lands"),
+        ("F/A-18 (C)", "an F/A-18 (C) lands", r"a th\ing lands"),
     ],
 )
 def test_the_meta_class_replaces_whole_names_literally(name, text, swapped):

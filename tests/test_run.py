@@ -53,7 +53,7 @@ def test_the_run_is_quiet_and_its_table_is_the_mean_of_its_records(first, out):
     top1 = [r.metrics["top1"] for r in found if (r.method, r.rebalance) == ("sca", "lws")]
     cell = f"{mean(top1):.1f} ± {stdev(top1):.1f}"
     assert f"| SCA + LWS | {cell} |" in (out / "tables/longtail-aviary-smoke.md").read_text()
-    assert cell in first.stdout and "predict nothing about SDXL" in first.stdout
+    assert cell in first.stdout and "predicts nothing about SDXL" in first.stdout
     for method in ("sca", "da-fusion"):
         assert Image.open(out / f"sheets/longtail-aviary-smoke-{method}.png").height > 1000
 

@@ -12,10 +12,11 @@ from safetensors.torch import load_file
 from methods.diffusion.base import Condition, DiffusionBase, uncropped
 from methods.diffusion.views import view_image
 from sca.adapter import Adapter
+from sca.adapter_files import NULL_CONCEPT
 from sca.adapter_training import AdapterTraining, dropped_conditions
 from sca.embedder import concepts_of, margin_loss
 from sca.filter import keep_best
-from sca.synthesizer import ADAPTER, Sca
+from sca.synthesizer import Sca
 
 
 def loss_at_angle(angle, scale=32.0, margin=0.35):
@@ -68,7 +69,7 @@ def test_only_the_resampler_image_attention_and_lora_learn(configure):
     condition = Condition(text, pooled, uncropped(1, 32), adapter.tokens(torch.randn(1, 24)))
     base.predict(torch.randn(1, 8, 8, 8), torch.tensor([500]), condition).sum().backward()
     for name, weight in adapter.named_parameters():
-        new = any(part in name for part in ("resampler.", "to_k_ip", "to_v_ip", "lora_"))
+        new = any(part in name for part in ("projector.", "to_k_ip", "to_v_ip", "lora_"))
         assert (weight.grad is not None) == new, name
 
 
@@ -76,9 +77,9 @@ def test_the_null_concept_is_the_training_sets_mean(birds, configure, tmp_path):
     config = configure()
     method = Sca(config.sca, birds, config.generator)
     method.fit(0, tmp_path)
-    images = [view_image(birds, (index, 0), 64) for index in range(len(birds))]
+    images = [view_image((picture, 0), 64) for picture in birds.pictures]
     mean = concepts_of(method.embedder, images).mean(0)
-    assert load_file(tmp_path / ADAPTER)["null_concept"].allclose(mean, atol=1e-5)
+    assert load_file(tmp_path / NULL_CONCEPT)["null_concept"].allclose(mean, atol=1e-5)
 
 
 def test_an_adapter_that_ignores_its_concepts_is_refused(birds, configure, tmp_path, monkeypatch):
@@ -87,4 +88,4 @@ def test_an_adapter_that_ignores_its_concepts_is_refused(birds, configure, tmp_p
     monkeypatch.setattr(AdapterTraining, "run", lambda self: None)
     with pytest.raises(RuntimeError, match="ignores its concepts"):
         Sca(config.sca, birds, config.generator).fit(0, tmp_path)
-    assert not (tmp_path / ADAPTER).exists()
+    assert not (tmp_path / NULL_CONCEPT).exists()

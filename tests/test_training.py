@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from methods import training
+from methods.checkpoints import Checkpoint
 from methods.data.memo import Memo
 from methods.settings import Recipe
 from methods.training import optimise, rate_at
@@ -17,7 +17,7 @@ def train(stop_at=None):
     torch.manual_seed(0)
     model, ran = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout(0.3)), []
 
-    def loss_at(step):
+    def loss_at(step, rows):
         if step == stop_at:
             raise KeyboardInterrupt
         ran.append(step)
@@ -29,7 +29,7 @@ def train(stop_at=None):
 
 def test_an_interrupted_run_continues_to_the_same_weights(tmp_path, monkeypatch):
     weights, losses, _ = train()
-    monkeypatch.setattr(training._Checkpoint, "is_due", lambda self: True)
+    monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
     with working_in(replace(current(), checkpoints=tmp_path)):
         with pytest.raises(KeyboardInterrupt):
             train(stop_at=6)
@@ -42,7 +42,7 @@ def test_an_interrupted_run_continues_to_the_same_weights(tmp_path, monkeypatch)
 def test_a_loss_that_is_not_a_number_stops_training():
     model = nn.Linear(1, 1)
     with pytest.raises(FloatingPointError, match="test loss is nan at step 0"):
-        optimise("test", model, lambda _: model.bias.sum() * torch.nan, Recipe(), steps=2, seed=0)
+        optimise("test", model, lambda *_: model.bias.sum() * torch.nan, Recipe(), steps=2, seed=0)
 
 
 def test_the_rate_warms_up_and_then_follows_a_cosine():

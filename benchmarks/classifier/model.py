@@ -1,45 +1,34 @@
-"""The classifier that every method is measured with: a backbone and a linear head, end to end."""
+"""The classifier that every method is measured with: a backbone and a head, end to end."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
-import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from benchmarks.classifier.settings import ClassifierSettings
-from methods import hardware
-from methods.contracts import BatchMixer, Learner
-from methods.data.augment import augmenter
-from methods.data.images import Picture, load_square
+from methods.contracts import BatchMixer
 from methods.data.mixture import Mixture
-from methods.data.pixels import to_pixels
-from methods.encoders import INFERENCE_BATCH, load_encoder
+from methods.encoders import load_encoder
+from methods.learners import EncoderLearner
 from methods.seeds import random_for
 from methods.settings import Settings
 from methods.training import optimise
-from methods.weights import load_weights, save_weights
-from methods.workspace import in_batches
-
-BACKBONE = "backbone.safetensors"
-HEAD = "head.safetensors"
 
 
-class Classifier(Learner[ClassifierSettings]):
+class Classifier(EncoderLearner[ClassifierSettings]):
     def __init__(self, settings: ClassifierSettings, classes: int) -> None:
-        super().__init__(settings)
-        self.backbone = load_encoder(settings.encoder)
-        self.head = nn.Linear(self.backbone.width, classes).to(hardware.device())
-        self.augment = augmenter(settings.augmentation, self.backbone.size)
+        backbone = load_encoder(settings.encoder)
+        if width := settings.mlp_width:
+            for _ in range(2):
+                backbone.extend(nn.Linear(backbone.width, width), nn.BatchNorm1d(width), nn.ReLU())
+        super().__init__(settings, classes, backbone, settings.augmentation)
 
     def fit(self, data: Mixture, mixer: BatchMixer[Settings], seed: int) -> list[float]:
         recipe = self.settings.training
         model = nn.Sequential(self.backbone, self.head).train()
 
-        def loss_at(step: int) -> Tensor:
-            indices = data.batch(recipe.batch_size, seed, step)
+        def loss_at(step: int, rows: slice) -> Tensor:
+            indices = data.batch(recipe.batch_size, seed, step)[rows]
             pixels = self.augment([data.pictures[i] for i in indices])
+            # The same draw for every pass, so that a batch is mixed whole or not at all.
             pixels, labels = mixer.mix(pixels, data.labels(indices), random_for(seed, "mix", step))
             logits = model(pixels).float()
             return cross_entropy(logits, labels, label_smoothing=self.settings.label_smoothing)
@@ -49,40 +38,3 @@ class Classifier(Learner[ClassifierSettings]):
         losses = optimise("classifier", model, loss_at, recipe, steps=steps, seed=seed)
         model.eval()
         return losses
-
-    def features(self, pictures: Sequence[Picture], augment_seed: int | None = None) -> Tensor:
-        if augment_seed is not None:
-            torch.manual_seed(augment_seed)
-        parts = []
-        for batch in in_batches("features", len(pictures), INFERENCE_BATCH):
-            chosen = [pictures[i] for i in batch]
-            if augment_seed is None:
-                pixels = to_pixels([load_square(p, self.backbone.size) for p in chosen])
-            else:
-                pixels = self.augment(chosen)
-            parts.append(self.backbone.infer(pixels).cpu())
-        return torch.cat(parts)
-
-    def save(self, folder: Path) -> None:
-        save_weights(self.backbone, folder / BACKBONE)
-        save_head(self.head, folder)
-
-    @classmethod
-    def load(cls, settings: ClassifierSettings, folder: Path) -> "Classifier":
-        head = load_head(folder)
-        classifier = cls(settings, head.out_features)
-        load_weights(classifier.backbone, folder / BACKBONE)
-        classifier.head = head
-        return classifier
-
-
-def save_head(head: nn.Linear, folder: Path) -> None:
-    save_weights(head, folder / HEAD)
-
-
-def load_head(folder: Path) -> nn.Linear:
-    state = load_file(folder / HEAD)
-    classes, width = state["weight"].shape
-    head = nn.Linear(width, classes)
-    head.load_state_dict(state)
-    return head.to(hardware.device())

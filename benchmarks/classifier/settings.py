@@ -1,10 +1,28 @@
 """The classifier's settings: one set for each backbone, shared by all methods."""
 
-from methods.settings import Augmentation, EncoderSettings, Recipe, Settings, Share
+from pydantic import PositiveInt
+
+from methods.settings import (
+    Augmentation,
+    EncoderSettings,
+    LearnerSettings,
+    NormalisedRecipe,
+    Share,
+    Use,
+)
 
 
-class ClassifierSettings(Settings):
+class ClassifierSettings(LearnerSettings):
     encoder: EncoderSettings
-    training: Recipe
+    mlp_width: PositiveInt | None = None
+    """If set, two layers of this width with batch norm come before the last, as in the paper."""
+    training: NormalisedRecipe
     augmentation: Augmentation = Augmentation()
     label_smoothing: Share = 0.1
+
+    @property
+    def backbone(self) -> EncoderSettings:
+        return self.encoder
+
+    def training_uses(self, images: int) -> list[Use]:
+        return [Use(self.encoder, 3 * self.training.images_for(images), stored=1)]

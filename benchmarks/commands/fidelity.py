@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.commands.options import Setup
+from benchmarks.commands.preflight import Preflight
 from benchmarks.datasets.aviary import draw_split
 from benchmarks.execution.run import execute
 from benchmarks.execution.schedule import missing_work
@@ -15,6 +16,7 @@ from benchmarks.graph.models import SHIPPED
 from benchmarks.graph.stages import Stage
 from benchmarks.report.table import cell
 from benchmarks.suites.plan import SeedPlan
+from methods.text.settings import PromptSettings
 
 STAGES = "benchmarks.stages.judging"
 IMAGES_PER_SPECIES = 20
@@ -24,15 +26,14 @@ def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
     dataset, graph = setup.open(Path(), cache)
     judge = graph.models.in_folder(SHIPPED / "aviary-judge")
     # Every species counts the same, and no prompt names one. The fits are those of `run`.
-    update = {"multiplier": 0, "floor": IMAGES_PER_SPECIES, "meta_class_rate": 1.0}
-    pool = setup.config.pool.model_copy(update=update)
-    config = setup.config.model_copy(update={"pool": pool})
+    pool = setup.config.pool.changed(multiplier=0, floor=IMAGES_PER_SPECIES, meta_class_rate=1.0)
+    config = setup.config.changed(pool=pool, prompts=PromptSettings())
     rows: dict[str, list[Stage]] = {}
     for plan in (SeedPlan(graph, config, dataset, seed) for seed in setup.seeds):
         for method in setup.methods:
             for shuffled in (False, True):
                 title = method.title + ", shuffled sources" * shuffled
-                requests = plan.requests(shuffle_sources=shuffled)
+                requests = plan.requests(method, shuffle_sources=shuffled)
                 inputs = {"shards": plan.shards(method, requests), "requests": requests}
                 stage = graph.add(f"{STAGES}:judge_pool", title, 0.1, judge=judge, **inputs)
                 rows.setdefault(title, []).append(stage)
@@ -41,7 +42,9 @@ def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
         graph.add(f"{STAGES}:judge_reconstructions", "Judge", 0.2, judge=judge, **drawn)
     ]
     stages = [stage for row in rows.values() for stage in row]
-    if not execute(missing_work([], stages), graph.machine, console):
+    work = missing_work([], stages)
+    Preflight(setup, graph, work).get_ready(console)
+    if not execute(work, graph.machine, console):
         return False
 
     table = Table("Images", "Habitat", "Species", "All traits", box=box.SIMPLE_HEAD, pad_edge=False)

@@ -20,7 +20,7 @@ def show_everything(console: Console) -> None:
         "Suites": SUITES,
         "Methods": {
             ", ".join([entry.name, *entry.aliases]): entry.summary
-            for entry in registry.entries("mixer", "synthesizer")
+            for entry in registry.entries(*registry.METHODS)
         },
         "Re-balancers": {entry.name: entry.summary for entry in registry.entries("rebalancer")},
         "Datasets": {entry.name: entry.summary for entry in DATASETS.values()},

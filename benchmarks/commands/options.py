@@ -2,20 +2,24 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from benchmarks.config.load import Config, find_profile, load_config
-from benchmarks.datasets.catalogue import DatasetEntry, find_dataset
+from benchmarks.config.load import Assignment, find_profile, load_config
+from benchmarks.config.settings import Config
+from benchmarks.datasets.catalogue import DatasetEntry
+from benchmarks.graph.machine import Machine, has_gpu
 from methods import registry
-from methods.errors import InputError
-from methods.settings import SynthesizerSettings
+from methods.entry import Entry
+from methods.errors import InputError, choose
 
 if TYPE_CHECKING:
     from benchmarks.datasets.dataset import Dataset
     from benchmarks.graph.stages import Graph
+    from methods.data.images import Category
 
 SUITES = {"longtail": "Long-tailed training data; head, mid and tail accuracy (Table 3)"}
 
@@ -43,6 +47,22 @@ def writable(folder: Path) -> Path:
     return folder
 
 
+def unused(folder: Path) -> Path:
+    """A place for a new folder. What a user has there is never overwritten."""
+    folder = folder.expanduser().resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not an empty folder. Name a new one.")
+    writable(folder.parent)
+    return folder
+
+
+def apart(*folders: Path) -> None:
+    """In a set of images, any other folder would pass for a class."""
+    for outer, inner in permutations(folders, 2):
+        if inner.expanduser().resolve().is_relative_to(outer.expanduser().resolve()):
+            raise InputError(f"{inner} is inside {outer}. Name folders that lie apart.")
+
+
 @dataclass(frozen=True)
 class Setup:
     """What every command that runs methods is given."""
@@ -50,7 +70,7 @@ class Setup:
     dataset: DatasetEntry
     profile: str
     config: Config
-    methods: list[registry.Entry]
+    methods: list[Entry]
     seeds: list[int]
 
     @classmethod
@@ -58,28 +78,45 @@ class Setup:
         cls,
         *,
         methods: Sequence[str],
-        dataset: str,
+        dataset: DatasetEntry,
         profile: str | None,
         seeds: str,
         file: Path | None,
-        assignments: Sequence[str],
+        assignments: Sequence[Assignment],
     ) -> "Setup":
         named = {registry.method(name) for name in methods}
         chosen = [entry for entry in registry.entries() if entry in named]
-        entry = find_dataset(dataset)
-        profile = find_profile(profile or entry.profile)
-        config = load_config(profile, entry.longtail, file, assignments)
-        for settings in map(config.of, chosen):
-            if isinstance(settings, SynthesizerSettings):
-                settings.check(config.sampling)
-        return cls(entry, profile, config, chosen, parse_seeds(seeds))
+        profile = find_profile(profile or dataset.profile or ("gpu" if has_gpu() else "cpu"))
+        config = load_config(profile, dataset.longtail, file, assignments)
+        for entry in chosen:
+            if entry.kind == "synthesizer":
+                config.synthesizer(entry).check(config.generation(entry)[2])
+        return cls(dataset, profile, config, chosen, parse_seeds(seeds))
+
+    def only_synthesizers(self) -> None:
+        if others := [entry.name for entry in self.methods if entry.kind != "synthesizer"]:
+            raise InputError(f"'{others[0]}' makes no images. Name a method such as sca.")
+        if not self.methods:
+            raise InputError("Name a method, such as sca.")
 
     def open(self, data_root: Path, cache: Path) -> tuple["Dataset", "Graph"]:
         """Read the dataset's index, and look at the machine."""
         from benchmarks.graph.digests import FileDigests
-        from benchmarks.graph.machine import Machine
         from benchmarks.graph.stages import Graph
 
-        load = resolve_name(self.dataset.loader)
+        config, load = self.config, resolve_name(self.dataset.loader)
         dataset = load(data_root.expanduser().resolve(), FileDigests(cache))
-        return dataset, Graph(cache, Machine.detect(self.config.precision, self.config.workers))
+        classes = _with_meta_classes(dataset.train.classes, config)
+        dataset = replace(dataset, train=replace(dataset.train, classes=classes))
+        return dataset, Graph(
+            cache, Machine.detect(config.precision, config.workers, config.replicas)
+        )
+
+
+def _with_meta_classes(classes: Sequence["Category"], config: Config) -> tuple["Category", ...]:
+    names = [category.folder or category.name for category in classes]
+    own = {choose("class", name, names): meta for name, meta in config.meta_classes.items()}
+    return tuple(
+        replace(category, meta=own.get(name) or category.meta or config.meta_class)
+        for name, category in zip(names, classes, strict=True)
+    )

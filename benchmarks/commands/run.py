@@ -9,6 +9,7 @@ from shutil import which
 from rich.console import Console
 
 from benchmarks.commands.options import Setup
+from benchmarks.commands.preflight import Preflight
 from benchmarks.execution.run import execute
 from benchmarks.execution.schedule import missing_work
 from benchmarks.files import write_text
@@ -20,7 +21,7 @@ from benchmarks.report.table import COLUMNS, LongTailTable, cell
 from benchmarks.report.tracking import log_suite
 from benchmarks.suites.plan import SeedPlan, Trial, held_out
 from methods.data.pools import read_pool
-from methods.registry import Entry
+from methods.entry import Entry
 
 
 class SuiteRun:
@@ -46,6 +47,7 @@ class SuiteRun:
             for plan in plans
             for backbone in backbones
             for method in setup.methods
+            if method.kind != "learner" or backbone == backbones[0]  # it brings its own
             for trial in plan.trials(method, backbone, rebalancers, test)
         ]
         # Seed by seed, so that whole rows come early; in a seed, the slowest methods start first.
@@ -54,6 +56,7 @@ class SuiteRun:
             key=lambda t: (setup.seeds.index(t.seed), -setup.methods.index(t.method)),
         )
         self.work = missing_work([trial.stages for trial in order])
+        self.preflight = Preflight(setup, self.graph, self.work)
         self.notes = protocol_notes(self.trials, test, setup.config)
         self.records: dict[Trial, Record] = {}
 
@@ -67,14 +70,14 @@ class SuiteRun:
             f"Backbones: {', '.join(dict.fromkeys(trial.backbone for trial in self.trials))}. "
             f"Seeds: {', '.join(map(str, setup.seeds))}.",
             *self.notes,
-            f"Work: {len(self.trials)} trials, {to_run} of {len(stages)} stages to run, "
-            f"{machine.slots} at a time on {machine.device.upper()} in {machine.precision}.",
+            f"Work: {len(self.trials)} trials, {to_run} of {len(stages)} stages to run, {machine}.",
         ):
             say(f"  {line}")
         say()
 
     def run(self) -> bool:
         """Whether every trial succeeded."""
+        self.preflight.get_ready(self.console)
         self._record_finished(announce=False)
         succeeded = execute(self.work, self.graph.machine, self.console, self._record_finished)
         self._record_finished()

@@ -13,8 +13,8 @@ class DatasetEntry:
     summary: str
     loader: str
     """`module:function`, called with the data root and a `FileDigests`."""
-    profile: str
-    """The profile used when none is named."""
+    profile: str | None = None
+    """The profile used when none is named. None is `gpu` or `cpu`, as the machine allows."""
     longtail: LongTail
 
 
@@ -34,11 +34,18 @@ DATASETS = {
             title="Flowers-102",
             summary="Oxford Flowers-102, from DATA_ROOT/flowers-102",
             loader="benchmarks.datasets.flowers:load",
-            profile="cpu",
             longtail=LongTail(imbalance=0.05, head_above=10, tail_below=3),
         ),
     )
 }
+
+OWN_PHOTOS = DatasetEntry(
+    name="folder",
+    title="Own photos",
+    summary="A folder for each class",
+    loader="benchmarks.datasets.folder:load",
+    longtail=LongTail(imbalance=1, head_above=100, tail_below=20),
+)
 
 
 def find_dataset(name: str) -> DatasetEntry:

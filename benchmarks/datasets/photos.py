@@ -8,7 +8,6 @@ from PIL import Image
 from benchmarks.graph.digests import FileDigests
 from methods.data.images import Category, ImageFile, ImageSet
 from methods.errors import InputError
-from methods.text.prompts import photo_of
 
 
 def photo_set(
@@ -20,12 +19,11 @@ def photo_set(
             "Unpack the whole archive again."
         )
     pictures = tuple(map(ImageFile, paths, digests.of(paths, check=_check_readable)))
-    captions = tuple(photo_of(classes[label].name) for label in labels)
-    return ImageSet(pictures, tuple(labels), captions, tuple(classes))
+    return ImageSet(pictures, tuple(labels), ("",) * len(paths), tuple(classes))
 
 
 def _check_readable(path: Path) -> None:
     try:
         ImageFile(path, "").open()
-    except (OSError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} cannot be read as an image ({error}). Replace it.") from error

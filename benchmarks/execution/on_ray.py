@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,9 @@ class Driver:
     def __init__(self, schedule: Schedule, machine: Machine, on_tick: Callable[[], None]) -> None:
         self.schedule, self.on_tick = schedule, on_tick
         self.cpus, self.gpus = machine.threads, int(machine.device == "cuda")
-        self.task = ray.remote(num_cpus=self.cpus, num_gpus=self.gpus, max_retries=1)(run_job)
+        # An idle actor would hold a GPU, or several slots, that other work is waiting for.
+        self.reuse_actors = not self.gpus and machine.replicas == 1
+        self.task = ray.remote(max_retries=1)(run_job)
         self.tasks: dict[Any, Work] = {}
         self.released: list[Work] = []
         self.trials: dict[str, Work] = {}
@@ -60,7 +63,8 @@ class Driver:
             if work.is_trial:
                 self.released.append(work)
             else:
-                self.tasks[self.task.remote(work.stages[0].job)] = work
+                needs = {"num_cpus": self.cpus * work.slots, "num_gpus": self.gpus * work.slots}
+                self.tasks[self.task.options(**needs).remote(work.stages[0].job)] = work
         self.on_tick()
 
     def _collect(self, task: Any) -> None:
@@ -78,10 +82,9 @@ class Driver:
         # Runs resume from our cache, so Tune's own files need not be kept.
         with tempfile.TemporaryDirectory(prefix="sca-bench-") as storage:
             tune.Tuner(
-                tune.with_resources(Trial, {"cpu": self.cpus, "gpu": self.gpus}),
-                # An idle actor would hold a GPU that a shared stage is waiting for.
+                tune.with_resources(Trial, partial(_resources, self.cpus, self.gpus)),
                 tune_config=tune.TuneConfig(
-                    search_alg=_Releaser(self), num_samples=-1, reuse_actors=not self.gpus
+                    search_alg=_Releaser(self), num_samples=-1, reuse_actors=self.reuse_actors
                 ),
                 run_config=tune.RunConfig(
                     storage_path=storage,
@@ -90,6 +93,12 @@ class Driver:
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),
             ).fit()
+
+
+def _resources(cpus: int, gpus: int, config: dict[str, Any]) -> Any:
+    return tune.PlacementGroupFactory(
+        [{"CPU": cpus * config["slots"], "GPU": gpus * config["slots"]}]
+    )
 
 
 class _Stateless:
@@ -112,7 +121,7 @@ class _Releaser(_Stateless, Searcher):
         driver = self.driver
         if driver.released:
             driver.trials[trial_id] = work = driver.released.pop(0)
-            return {"label": work.stages[0].label, "jobs": _Parcel(work)}
+            return {"label": work.stages[0].label, "slots": work.slots, "jobs": _Parcel(work)}
         # With no trial under way, Tune would block here while its idle actors hold the resources
         # that shared stages need. So it ends, and the driver starts it again for the next trial.
         return None if driver.trials else self.FINISHED

@@ -14,6 +14,10 @@ class Work:
     is_trial: bool
 
     @property
+    def slots(self) -> int:
+        return max(stage.job.replicas for stage in self.stages)
+
+    @property
     def needs(self) -> set[Stage]:
         return {up for stage in self.stages for up in stage.inputs}.difference(self.stages)
 
@@ -49,9 +53,10 @@ class Schedule:
     def start(self) -> list[Work]:
         started = []
         for work in list(self.waiting):
-            if len(self.running) == self.slots:
-                break
             if self._unfinished.isdisjoint(self._needs[work]):
+                # Nothing overtakes ready work, or a wide training might wait for ever.
+                if sum(item.slots for item in [*self.running, work]) > self.slots:
+                    break
                 self.waiting.remove(work)
                 self.running.append(work)
                 started.append(work)

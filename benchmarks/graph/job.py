@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import tempfile
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -28,6 +30,7 @@ class Job:
     folder: Path
     models: Mapping[str, Path]
     machine: Machine
+    replicas: int = 1
 
     @property
     def is_done(self) -> bool:
@@ -49,7 +52,7 @@ class Job:
         return dict(json.loads((self.folder / SUMMARY).read_bytes()))
 
 
-def run_job(job: Job) -> None:
+def run_job(job: Job, on_progress: Callable[[], None] | None = None) -> None:
     job.folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(job.folder.with_suffix(".lock")):
         if job.is_done:
@@ -58,27 +61,39 @@ def run_job(job: Job) -> None:
         draft = job.folder.with_suffix(".draft")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
-        function = resolve_name(job.function)
-        job.machine.occupy()
-        reporter = _Reporter(job)
-        workspace = Workspace(
-            precision=job.machine.precision,
-            checkpoints=job.scratch,
-            report=reporter,
-            models=job.models,
-        )
-        with working_in(workspace):
-            function(draft, **job.arguments)
-        write_json(draft / SUMMARY, {"seconds": reporter.seconds(), **job.machine.describe()})
+        if job.replicas > 1:
+            from methods.replicas import run_replicas  # imports torch
+
+            run_replicas(partial(_compute, job, draft, None), job.replicas)
+        else:
+            _compute(job, draft, on_progress, 0)
         draft.rename(job.folder)
         shutil.rmtree(job.scratch, ignore_errors=True)
+
+
+def _compute(job: Job, out: Path, on_progress: Callable[[], None] | None, rank: int) -> None:
+    function = resolve_name(job.function)
+    job.machine.occupy()
+    workspace = Workspace(
+        precision=job.machine.precision, checkpoints=job.scratch, models=job.models
+    )
+    if rank == 0:
+        reporter = _Reporter(job, on_progress)
+        with working_in(replace(workspace, report=reporter)):
+            function(out, **job.arguments)
+        cost = {"seconds": reporter.seconds(), "replicas": job.replicas}
+        write_json(out / SUMMARY, cost | job.machine.describe())
+    else:
+        # Every replica ends with the same weights, so only the first one's output is kept.
+        with working_in(workspace), tempfile.TemporaryDirectory(dir=out.parent) as spare:
+            function(Path(spare), **job.arguments)
 
 
 class _Reporter:
     """Progress goes through a file, which reaches the driver wherever the cache does."""
 
-    def __init__(self, job: Job) -> None:
-        self.path = job.scratch / "progress.json"
+    def __init__(self, job: Job, on_progress: Callable[[], None] | None) -> None:
+        self.path, self.on_progress = job.scratch / "progress.json", on_progress
         # An interrupted attempt's time is part of the cost.
         self.started = time.monotonic() - job.progress().get("seconds", 0)
         self.due = 0.0
@@ -91,3 +106,5 @@ class _Reporter:
             self.due = time.monotonic() + REPORT_SECONDS
             state = {"activity": activity, "done": done, "total": total, "seconds": self.seconds()}
             write_json(self.path, state)
+            if self.on_progress:
+                self.on_progress()

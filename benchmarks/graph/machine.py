@@ -2,22 +2,38 @@
 
 import platform
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from shutil import which
 
-from methods.workspace import Precision
+from methods.workspace import Format, Precision
+
+DEVICES = ("nvidiactl", "dxg", "kfd")  # NVIDIA, WSL and AMD
+
+
+def has_gpu() -> bool:
+    """Without a driver in sight, the answer does not wait for torch to load."""
+    if not (which("nvidia-smi") or any(Path("/dev", name).exists() for name in DEVICES)):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
 
 
 @dataclass(frozen=True)
 class Machine:
     device: str
-    precision: Literal["float32", "bfloat16"]
+    precision: Format
     slots: int
     """How many stages run at once."""
     threads: int
     """CPU threads for each of them."""
+    replicas: int = 1
+    """How many slots one training is spread over."""
 
     @classmethod
-    def detect(cls, precision: Precision = "auto", slots: int | None = None) -> "Machine":
+    def detect(
+        cls, precision: Precision = "auto", slots: int | None = None, replicas: int = 1
+    ) -> "Machine":
         """By default one stage on each GPU, or up to four on the CPU."""
         import torch
         from joblib import cpu_count  # honours container limits, unlike os.cpu_count
@@ -27,8 +43,13 @@ class Machine:
         gpus, cores = torch.cuda.device_count(), cpu_count()
         slots = min(slots or gpus or 4, gpus or cores)
         if precision == "auto":
-            precision = "bfloat16" if hardware.has_bfloat16() else "float32"
-        return cls(hardware.device().type, precision, slots, max(1, cores // slots))
+            precision = hardware.fastest_format()
+        threads = max(1, cores // slots)
+        return cls(hardware.device().type, precision, slots, threads, min(replicas, slots))
+
+    def __str__(self) -> str:
+        spread = f", each training spread over {self.replicas}" if self.replicas > 1 else ""
+        return f"{self.slots} at a time on {self.device.upper()} in {self.precision}{spread}"
 
     def occupy(self) -> None:
         import torch

@@ -2,85 +2,77 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from benchmarks.graph.code import digest
 from benchmarks.graph.digests import FileDigests
 from methods.errors import InputError
+from methods.model_files import SMALL_FILES, lacking, wrong_kind
 from methods.settings import ModelSettings
 
 SHIPPED = Path(__file__).parents[1] / "miniature" / "weights"
 MINIATURES = ("miniature-sdxl", "miniature-clip", "aviary-judge")
 
-# Safetensors only, and not the other formats and precisions that repositories also hold.
-HUB_FILES = {
-    "diffusers": [
-        *("model_index.json", "scheduler/*", "tokenizer*/*"),
-        *(
-            f"{part}/{file}"
-            for part in ("unet", "vae", "text_encoder", "text_encoder_2")
-            for file in ("config.json", "*model.safetensors")
-        ),
-    ],
-    "timm": ["config.json", "model.safetensors"],
-    "transformers": ["*.json", "model*.safetensors"],
-    "open_clip": ["*.json", "*.txt", "open_clip_model.safetensors"],
-}
-MARKERS = {
-    "diffusers": "model_index.json",
-    "timm": "config.json",
-    "transformers": "config.json",
-    "open_clip": "open_clip_config.json",
-}
-
 
 @dataclass(frozen=True)
 class Model:
     folder: Path
-    revision: str
+    revision: str = ""
+    on_hub: bool = False
+    to_download: int = 0
+    """Bytes."""
+    problem: str | None = None
+    """Why it cannot be had."""
 
 
 class Models:
+    """Problems are collected and not raised, so that a user hears of all of them at once."""
+
     def __init__(self, digests: FileDigests) -> None:
         self.digests = digests
-        self.found: dict[tuple[str, str], Model] = {}
+        self.found: dict[ModelSettings, Model] = {}
 
     def find(self, settings: ModelSettings) -> Model:
-        name, library = key = settings.model, settings.library
+        key = ModelSettings(**settings.model_dump(include=set(ModelSettings.model_fields)))
         if key not in self.found:
-            folder = SHIPPED / name if name in MINIATURES else Path(name).expanduser().resolve()
-            model = self.in_folder(folder) if folder.is_dir() else _download(name, library)
-            if not (model.folder / MARKERS[library]).is_file():
-                raise InputError(
-                    f"'{name}' is not a {library} model: it has no {MARKERS[library]}. "
-                    "Check the `model` and `library` settings."
-                )
+            model = locate_model(key)
+            if not (model.on_hub or model.problem):
+                model = self.in_folder(model.folder)
             self.found[key] = model
         return self.found[key]
 
     def in_folder(self, folder: Path) -> Model:
-        names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+        files = {path for name in (*SMALL_FILES, "*.safetensors") for path in folder.rglob(name)}
+        names = sorted(path.relative_to(folder) for path in files if path.is_file())
         names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
         digests = self.digests.of([folder / name for name in names])
         return Model(folder, digest(repr([[name.as_posix() for name in names], digests])))
 
 
-def _download(name: str, library: str) -> Model:
-    from huggingface_hub import snapshot_download
-    from tqdm import tqdm
-
-    class Bar(tqdm):
-        """Shows only for a download that is worth waiting for."""
-
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"delay": 3, "leave": False, "disable": None})
+def locate_model(settings: ModelSettings) -> Model:
+    name, library = settings.model, settings.library
+    folder = SHIPPED / name if name in MINIATURES else Path(name).expanduser().resolve()
+    if folder.is_dir():
+        return Model(folder, problem=wrong_kind(folder, library) or lacking(folder, library))
+    if folder.exists():
+        return Model(folder, problem=f"it is a file, and not a {library} model's folder")
+    from benchmarks.graph import hub  # slow to import
 
     try:
-        folder = Path(snapshot_download(name, allow_patterns=HUB_FILES[library], tqdm_class=Bar))
+        folder, to_download = hub.look_up(name, library, settings.revision)
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"The model '{name}' is not a folder, and could not be downloaded "
-            f"({str(error).strip().splitlines()[0]}). Correct the name, or point the `model` "
-            "setting at a local copy."
-        ) from error
-    return Model(folder, revision=folder.name)
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        return Model(folder, problem=f"it is no folder, and the hub did not give it ({cause})")
+    problem = wrong_kind(folder, library) or (None if to_download else lacking(folder, library))
+    return Model(folder, folder.name, True, to_download, problem)
+
+
+def fetch(settings: ModelSettings, model: Model) -> None:
+    if model.to_download:
+        from benchmarks.graph import hub
+
+        try:
+            hub.download(settings.model, settings.library, model.revision)
+        except OSError as error:
+            raise InputError(
+                f"Downloading '{settings.model}' failed ({error}). Run again to continue."
+            ) from error

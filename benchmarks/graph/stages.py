@@ -1,7 +1,8 @@
 """The graph of stages. Each output's key is a hash of exactly what it depends on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from benchmarks.graph.job import Job, run_job
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import Model, Models
 from benchmarks.graph.reference import MethodRef
-from methods.data.images import ImageSet
+from methods.data.images import Category, ImageSet
 from methods.settings import ModelSettings
 
 
@@ -41,10 +42,10 @@ class Stage:
             return []
         return list(dict.fromkeys([*(s for up in self.inputs for s in up.missing()), self]))
 
-    def run_here(self) -> Path:
+    def run_here(self, on_progress: Callable[["Stage"], None] = lambda stage: None) -> Path:
         """Run it and what it needs in this process, without Ray."""
         for stage in self.missing():
-            run_job(stage.job)
+            run_job(stage.job, partial(on_progress, stage))
         return self.job.folder
 
 
@@ -55,8 +56,19 @@ class Graph:
         self._stages: dict[str, Stage] = {}
         self._image_sets: dict[int, tuple[ImageSet, str]] = {}
 
-    def add(self, function: str, label: str, effort: float = 0.0, /, **arguments: Any) -> Stage:
-        """The stage that calls `function(out, **arguments)`. Stages among them become folders."""
+    def add(
+        self,
+        function: str,
+        label: str,
+        effort: float = 0.0,
+        spread: bool = False,
+        /,
+        **arguments: Any,
+    ) -> Stage:
+        """The stage that calls `function(out, **arguments)`. Stages among them become folders.
+
+        A training that may `spread` runs on the machine's replicas, which changes no key.
+        """
         parts = [part for value in arguments.values() for part in _parts(value)]
         models = {
             part.model: self.models.find(part)
@@ -76,6 +88,7 @@ class Graph:
                 self.cache / kind / key,
                 {name: model.folder for name, model in models.items()},
                 self.machine,
+                self.machine.replicas if spread else 1,
             )
             inputs = tuple(part for part in parts if isinstance(part, Stage))
             self._stages[key] = Stage(kind, label, effort, inputs, revisions, job)
@@ -95,6 +108,8 @@ class Graph:
                 return self._describe_images(value)
             case tuple() | list():
                 return [self._describe(item) for item in value]
+            case Category():
+                return repr(value)
             case None | str() | int() | float():
                 return value
         raise TypeError(f"A stage cannot depend on a {type(value).__name__}.")

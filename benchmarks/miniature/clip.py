@@ -49,7 +49,7 @@ def train_clip(out: Path, *, recipe: Recipe) -> None:
     tokenize = open_clip.get_tokenizer(f"local-dir:{out}")
     contrast = open_clip.ClipLoss()
 
-    def loss_at(step: int) -> Tensor:
+    def loss_at(step: int, _: slice) -> Tensor:
         rng = random_for("CLIP captions", step)
         birds = corpus.birds(step * recipe.batch_size, recipe.batch_size)
         pixels = to_pixels([square(bird.open(), INPUT_SIZE) for bird in birds]) * 2 - 1

@@ -23,7 +23,7 @@ def train_judge(out: Path, *, recipe: Recipe, vae: Path) -> None:
     judge = Judge().train()
     autoencoder = AutoencoderKL.from_pretrained(vae, dtype=torch.float32).to(hardware.device())
 
-    def loss_at(step: int) -> Tensor:
+    def loss_at(step: int, _: slice) -> Tensor:
         birds = corpus.birds(step * recipe.batch_size, recipe.batch_size)
         images = [bird.open() for bird in birds]
         with torch.no_grad():

@@ -90,14 +90,14 @@ def train_sdxl(out: Path, *, recipe: Recipe, vae: Path) -> None:
     moments = Memo(encode)
     birds = corpus.birds(0, FLOCKS * corpus.FLOCK)
 
-    def batch_at(step: int) -> tuple[Tensor, Condition]:
+    def batch_at(step: int, _: slice) -> tuple[Tensor, Condition]:
         rng = random_for("SDXL batch", step)
         batch = [birds[i] for i in rng.integers(len(birds), size=recipe.batch_size)]
         text, pooled = base.encode_text([corpus.caption(bird, rng) for bird in batch])
         sizes = uncropped(len(batch), SIZE)
         # Drawings have no original size: half get a random one, so that photos' sizes do no harm.
         sizes[::2] = torch.randint_like(sizes[::2], 512)
-        condition = Condition(text, pooled, sizes).without_text(torch.rand(len(batch)) < 0.1)
+        condition = base.without_text(Condition(text, pooled, sizes), torch.rand(len(batch)) < 0.1)
         # As in SDXL, content must travel through cross-attention and not the pooled shortcut.
         pooled = condition.pooled * (torch.rand_like(pooled[:, :1]) < 0.5)
         return moments(batch)[0], replace(condition, pooled=pooled)

@@ -35,7 +35,7 @@ def train_vae(out: Path, *, recipe: Recipe) -> None:
     textures = recipe.batch_size // 4
     count = recipe.batch_size - textures
 
-    def loss_at(step: int) -> Tensor:
+    def loss_at(step: int, _: slice) -> Tensor:
         rng = random_for("textures", step)
         images = [corpus.flock(step * count + i)[0].open() for i in range(count)]
         pixels = to_pixels(images + [draw_texture(rng) for _ in range(textures)]) * 2 - 1

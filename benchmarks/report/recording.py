@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks import __version__
 from benchmarks.classifier.metrics import Scores
-from benchmarks.config.load import Config
+from benchmarks.config.settings import Config
 from benchmarks.graph.code import digest, library_versions
 from benchmarks.report.records import Record
 from benchmarks.suites.plan import Trial
@@ -28,7 +28,9 @@ def make_record(trial: Trial, config: Config, *, suite: str, dataset: str, profi
     seconds: dict[str, float] = {}
     for stage in lineage:
         if stage.job.is_done:  # unless it was deleted from the cache since
-            seconds[stage.kind] = seconds.get(stage.kind, 0) + stage.job.summary()["seconds"]
+            summary = stage.job.summary()
+            spent = summary["seconds"] * summary["replicas"]
+            seconds[stage.kind] = seconds.get(stage.kind, 0) + spent
     machine = trial.classifier.job.summary()
     del machine["seconds"]
     return Record(
@@ -75,16 +77,21 @@ def losses(trial: Trial) -> list[float]:
 
 def _settings(trial: Trial, config: Config) -> dict[str, Any]:
     """Only those that bear on this trial."""
-    used = {"longtail", "test_images_per_class", trial.method.name}
+    method, used = trial.method, {"longtail", "test_images_per_class", trial.method.name}
+    extra: dict[str, Any] = {}
+    if method.kind != "learner":
+        extra["classifier"] = config.backbones[trial.backbone].model_dump(mode="json")
     if trial.pool:
         used.add("pool")
-    if trial.method.uses_generator:
-        used |= {"generator", "tuning", "sampling"}
+        extra["policy"] = "matched"
+    if method.uses_generator:
+        parts = zip(("generator", "tuning", "sampling"), config.generation(method), strict=True)
+        extra |= {name: part and part.model_dump(mode="json") for name, part in parts}
+    if method.uses_text:
+        used |= {"captioner", "prompts"}
     if trial.rebalance:
         used |= {trial.rebalance.name, "rebalance_views"}
-    classifier = config.backbones[trial.backbone].model_dump(mode="json")
-    policy = {"policy": "matched"} if trial.pool else {}
-    return {**config.model_dump(mode="json", include=used), "classifier": classifier, **policy}
+    return config.model_dump(mode="json", include=used) | extra
 
 
 @cache

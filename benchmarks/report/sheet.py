@@ -1,7 +1,7 @@
 """A sheet of source and generated images, from the largest class to the smallest."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +14,24 @@ ROWS, PAIRS = 10, 5
 TILE, GAP, CAPTION, MARGIN, TOP = 96, 14, 30, 150, 52
 
 
+def spread_by_size(labels: Collection[int], counts: Sequence[int], most: int) -> list[int]:
+    """Classes at even steps from the largest to the smallest."""
+    by_size = sorted(labels, key=lambda label: (-counts[label], label))
+    ranks = np.linspace(0, len(by_size) - 1, min(most, len(by_size))).round()
+    return [by_size[int(rank)] for rank in ranks]
+
+
 def draw_sheet(title: str, train: ImageSet, pool: Sequence[PoolImage], path: Path) -> None:
     """Each class's first requests, kept or not: nothing is picked for its looks."""
     counts = train.counts
-    by_size = sorted({image.request.target for image in pool}, key=lambda c: (-counts[c], c))
-    ranks = np.linspace(0, len(by_size) - 1, min(ROWS, len(by_size))).round().astype(int)
+    labels = spread_by_size({image.request.target for image in pool}, counts, ROWS)
     pair_width, row_height = 2 * TILE + GAP, TILE + CAPTION
-    sheet = Image.new("RGB", (MARGIN + PAIRS * pair_width, TOP + len(ranks) * row_height), "white")
+    sheet = Image.new("RGB", (MARGIN + PAIRS * pair_width, TOP + len(labels) * row_height), "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
     pen.text((8, 6), title, "black", ImageFont.load_default(16))
     legend = "In each pair: the real source, then what was made of it. Red: rejected by the filter."
     pen.text((8, 30), legend, "dimgray", font)
-    for row, label in enumerate(by_size[rank] for rank in ranks):
+    for row, label in enumerate(labels):
         top = TOP + row * row_height
         name = textwrap.fill(train.classes[label].name, 24)
         pen.text((8, top + 30), f"{name}\n{counts[label]} real", "black", font)

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from statistics import mean
 
-from benchmarks.config.load import Config
+from benchmarks.config.settings import Config
+from benchmarks.config.tree import flatten
 from benchmarks.report.records import Record
 from benchmarks.report.table import Rows
 from benchmarks.suites.plan import Trial
 from benchmarks.suites.settings import GROUPS
 from methods.data.images import ImageSet
+from methods.entry import Entry
 
 
 def protocol_notes(trials: Sequence[Trial], test: ImageSet, config: Config) -> list[str]:
@@ -23,24 +25,53 @@ def protocol_notes(trials: Sequence[Trial], test: ImageSet, config: Config) -> l
         f"(under {limits.tail_below})."
         + (" An empty group is n/a." if 0 in (head, mid, tail) else ""),
     ]
-    if any(trial.pool for trial in trials):
-        pool = config.pool
+    methods = list(dict.fromkeys(trial.method for trial in trials if trial.pool))
+    if methods:
         notes.append(
-            f"Pools (matched policy): {sum(map(pool.count, counts)):,} images before filtering "
-            f"(K = {pool.multiplier:g}, at least {pool.floor} a class), "
-            f"P = {pool.synthetic_fraction:g}."
+            f"Pools (matched policy): {pool_size(counts, config)}, "
+            f"P = {config.pool.synthetic_fraction:g}."
         )
-    if any(trial.method.uses_generator for trial in trials):
-        generator, sampling = config.generator, config.sampling
-        tuned = ", tuned on the training images" if config.tuning else ""
-        note = (
-            f"Generator: {generator.model}{tuned}; {generator.size} px, {sampling.steps} steps, "
-            f"guidance {sampling.guidance:g}."
-        )
-        if generator.model == "miniature-sdxl":
-            note += " It is a small stand-in: these numbers predict nothing about SDXL."
-        notes.append(note)
+    return [*notes, *generation_notes(methods, trials[0].train, config)]
+
+
+def pool_size(counts: Sequence[int], config: Config) -> str:
+    pool = config.pool
+    return (
+        f"{sum(map(pool.count, counts)):,} images before filtering "
+        f"(K = {pool.multiplier:g}, at least {pool.floor} a class)"
+    )
+
+
+def generation_notes(methods: Sequence[Entry], train: ImageSet, config: Config) -> list[str]:
+    """Every model by its own name, so that a stand-in never passes for the real one."""
+    titles: dict[str, list[str]] = {}
+    methods = [method for method in methods if method.uses_generator]
+    for method in methods:
+        generator, tuning, sampling = config.generation(method)
+        tuned = ", tuned on the training images" if tuning else ""
+        note = f"{generator.model}{tuned}; {generator.size} px, {sampling.steps} steps, "
+        note += f"guidance {sampling.guidance:g}"
+        named = flatten(config.of(method).model_dump(exclude={"generator"}))
+        if others := dict.fromkeys(value for key, value in named if key.endswith(".model")):
+            note += f"; with {' and '.join(others)}"
+        titles.setdefault(note, []).append(method.title)
+    notes = [f"{', '.join(sharing)}: {note}." for note, sharing in titles.items()]
+    if any(method.uses_text for method in methods):
+        notes.append(_text_note(train, config))
+    if any(config.generation(method)[0].model == "miniature-sdxl" for method in methods):
+        notes.append("miniature-sdxl is a small stand-in: it predicts nothing about SDXL.")
     return notes
+
+
+def _text_note(train: ImageSet, config: Config) -> str:
+    own, prompts = sum(map(bool, train.captions)), config.prompts
+    sources = {
+        "the dataset": own,
+        config.captioner.model if config.captioner else "a template": len(train) - own,
+    }
+    captions = ", ".join(f"{count:,} from {source}" for source, count in sources.items() if count)
+    writer = prompts.file or (prompts.writer.model if prompts.writer else "the built-in scenes")
+    return f"Captions: {captions}. Prompts: from {writer}."
 
 
 def outcome_notes(rows: Rows) -> list[str]:

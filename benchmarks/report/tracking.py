@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
+from benchmarks.config.tree import flatten
 from benchmarks.report.records import Record
 
 ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true"}
@@ -77,12 +78,5 @@ def _metrics(record: Record, losses: Sequence[float]) -> Iterator[tuple[str, flo
 
 def _parameters(record: Record) -> Iterator[tuple[str, str]]:
     names = {"suite", "dataset", "profile", "method", "backbone", "rebalance", "seed"}
-    yield from _flatten(record.model_dump(include=names) | record.settings)
-
-
-def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in tree.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value if isinstance(value, str) else json.dumps(value)
+    for name, value in flatten(record.model_dump(include=names) | record.settings):
+        yield name, value if isinstance(value, str) else json.dumps(value)

@@ -6,20 +6,18 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
+from benchmarks.classifier.files import load_head, load_learner
 from benchmarks.classifier.metrics import score
-from benchmarks.classifier.model import Classifier, load_head
-from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.files import write_json
+from benchmarks.graph.reference import MethodRef
 from benchmarks.suites.settings import Group
 from methods.data.images import ImageSet
 
 FEATURES = "test.safetensors"
 
 
-def test_features(
-    out: Path, *, settings: ClassifierSettings, classifier: Path, test: ImageSet
-) -> None:
-    features = Classifier.load(settings, classifier).features(test.pictures)
+def test_features(out: Path, *, learner: MethodRef, classifier: Path, test: ImageSet) -> None:
+    features = load_learner(learner, classifier).features(test.pictures)
     save_file({"features": features}, out / FEATURES)
 
 

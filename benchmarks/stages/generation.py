@@ -5,21 +5,28 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.graph.reference import MethodRef
+from benchmarks.stages.text import captioned
 from methods.contracts import Synthesizer
-from methods.data.images import ImageSet
+from methods.data.images import ImageSet, reduced
 from methods.data.pools import PoolImage, read_pool, read_requests, write_pool
 from methods.settings import GeneratorSettings, Recipe, Sampling
 
 
 def tune(
-    out: Path, *, train: ImageSet, generator: GeneratorSettings, recipe: Recipe, seed: int
+    out: Path,
+    *,
+    train: ImageSet,
+    captions: Sequence[Path],
+    generator: GeneratorSettings,
+    recipe: Recipe,
+    seed: int,
 ) -> None:
     # Imported here, so that methods without a generator never wait for diffusers.
     from methods.diffusion.base import DiffusionBase
     from methods.diffusion.tuning import tune_base
 
     base = DiffusionBase.load(generator)
-    tune_base(base, train, recipe, seed)
+    tune_base(base, captioned(train, captions), recipe, seed)
     base.save(out)
 
 
@@ -27,7 +34,7 @@ def _build(
     method: MethodRef, train: ImageSet, generator: GeneratorSettings | None, base: Path | None
 ) -> Synthesizer[Any]:
     if generator and base:
-        generator = generator.model_copy(update={"model": str(base)})
+        generator = generator.changed(model=str(base))
     return method.build(train, generator)
 
 
@@ -38,9 +45,10 @@ def fit(
     train: ImageSet,
     generator: GeneratorSettings | None,
     base: Path | None,
+    captions: Sequence[Path],
     seed: int,
 ) -> None:
-    _build(method, train, generator, base).fit(seed, out)
+    _build(method, captioned(train, captions), generator, base).fit(seed, out)
 
 
 def render(
@@ -54,6 +62,7 @@ def render(
     sampling: Sampling | None,
     requests: Path,
     span: tuple[int, int],
+    stored_size: int | None,
 ) -> None:
     synthesizer = _build(method, train, generator, base)
     synthesizer.load(fitted, sampling or Sampling())
@@ -61,7 +70,7 @@ def render(
     scores = synthesizer.score(rendered)
     images = []
     for index, (number, made) in enumerate(zip(range(*span), rendered, strict=True)):
-        made.image.save(file := out / f"{number:07}.png", compress_level=1)
+        reduced(made.image, stored_size).save(file := out / f"{number:07}.png", compress_level=1)
         own = {name: values[index] for name, values in scores.items()}
         images.append(PoolImage(file=file, request=made.request, weight=made.weight, scores=own))
     write_pool(out, images)

@@ -5,13 +5,13 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from benchmarks.classifier.model import Classifier, load_head, save_head
-from benchmarks.classifier.settings import ClassifierSettings
+from benchmarks.classifier.files import load_head, load_learner, save_head
 from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
 from methods.data.images import ImageSet
 from methods.data.mixture import Mixture
 from methods.data.pools import read_pool
+from methods.learners import view_features
 from methods.seeds import stable_seed
 
 FEATURES = "features.safetensors"
@@ -24,7 +24,7 @@ def _mixture(train: ImageSet, pool: Path | None, synthetic_fraction: float = 0.0
 def train(
     out: Path,
     *,
-    settings: ClassifierSettings,
+    learner: MethodRef,
     mixer: MethodRef,
     train: ImageSet,
     pool: Path | None,
@@ -32,16 +32,17 @@ def train(
     seed: int,
 ) -> None:
     torch.manual_seed(stable_seed(seed, "classifier weights"))
-    classifier = Classifier(settings, len(train.classes))
+    classifier = learner.build(len(train.classes))
     losses = classifier.fit(_mixture(train, pool, synthetic_fraction), mixer.build(), seed)
     classifier.save(out)
+    save_head(classifier.head, out)
     write_json(out / "losses.json", losses)
 
 
 def train_features(
     out: Path,
     *,
-    settings: ClassifierSettings,
+    learner: MethodRef,
     classifier: Path,
     train: ImageSet,
     pool: Path | None,
@@ -49,9 +50,8 @@ def train_features(
     seed: int,
 ) -> None:
     """The frozen backbone runs once here, for all re-balancers."""
-    learner, pictures = Classifier.load(settings, classifier), _mixture(train, pool).pictures
-    features = [learner.features(pictures, stable_seed(seed, "view", i)) for i in range(views)]
-    save_file({"features": torch.stack(features)}, out / FEATURES)
+    features = view_features(load_learner(learner, classifier), _mixture(train, pool), views, seed)
+    save_file({"features": features}, out / FEATURES)
 
 
 def rebalance(

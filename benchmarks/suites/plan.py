@@ -1,20 +1,21 @@
 """Lays a suite out as stages. Test images enter in one place: after a classifier has trained."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from benchmarks.config.load import Config
+from benchmarks.config.settings import Config
 from benchmarks.datasets.dataset import Dataset
 from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.stages import Graph, Stage
 from benchmarks.suites.longtail import cut_tail
+from benchmarks.suites.pools import PoolPlan
 from methods import registry
 from methods.data.images import ImageSet
-from methods.registry import Entry
-from methods.settings import SynthesizerSettings
+from methods.entry import Entry
+from methods.settings import LearnerSettings
 
-STAGES = "benchmarks.stages"
+CLASSIFIER = "benchmarks.classifier.model:Classifier"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,112 +39,44 @@ class Trial:
         return self.method.title + (f" + {self.rebalance.title}" if self.rebalance else "")
 
 
-class SeedPlan:
-    """The stages of one seed, all on the same split."""
+class SeedPlan(PoolPlan):
+    """The trials of one seed, all on the same split."""
 
     def __init__(self, graph: Graph, config: Config, dataset: Dataset, seed: int) -> None:
-        self.graph, self.config, self.seed = graph, config, seed
-        self.scenes = dataset.scenes
-        self.train = cut_tail(dataset.train, config.longtail.imbalance, seed)
-
-    def _add(
-        self, function: str, who: str, what: str, effort: float, /, **arguments: object
-    ) -> Stage:
-        label = f"{who} · {what} · seed {self.seed}"
-        return self.graph.add(f"{STAGES}.{function}", label, effort, **arguments)
-
-    def _reference(self, entry: Entry) -> MethodRef:
-        return MethodRef(entry.target, self.config.of(entry))
-
-    def requests(self, shuffle_sources: bool = False) -> Stage:
-        pool = self.config.pool
-        return self._add(
-            "requests:plan_requests",
-            *("Pool", "prompts", 0),
-            train=self.train,
-            counts=[pool.count(real) for real in self.train.counts],
-            scenes=self.scenes,
-            meta_class_rate=pool.meta_class_rate,
-            shuffle_sources=shuffle_sources,
-            seed=self.seed,
-        )
-
-    def shards(self, method: Entry, requests: Stage) -> list[Stage]:
-        """The stages that render `requests`, each a run of them."""
-        config, generative = self.config, method.uses_generator
-        settings = config.of(method)
-        assert isinstance(settings, SynthesizerSettings)
-        base = None
-        if generative and config.tuning:
-            base = self._add(
-                "generation:tune",
-                *("Generator", "tune", 4),
-                train=self.train,
-                generator=config.generator,
-                recipe=config.tuning,
-                seed=self.seed,
-            )
-        generator = config.generator if generative else None
-        shared = {"train": self.train, "generator": generator, "base": base}
-        fitted = self._add(
-            "generation:fit",
-            *(method.title, "fit", 3 * generative),
-            method=MethodRef(method.target, settings.for_fitting()),
-            seed=self.seed,
-            **shared,
-        )
-        total = sum(map(config.pool.count, self.train.counts))
-        count = math.ceil(total / config.pool.shard_size)
-        return [
-            self._add(
-                "generation:render",
-                *(method.title, f"render {shard + 1}/{count}", 2 * generative / count),
-                method=self._reference(method),
-                fitted=fitted,
-                sampling=config.sampling if generative else None,
-                requests=requests,
-                span=(total * shard // count, total * (shard + 1) // count),
-                **shared,
-            )
-            for shard in range(count)
-        ]
-
-    def _pool(self, method: Entry) -> Stage:
-        return self._add(
-            "generation:select",
-            *(method.title, "filter", 0),
-            method=self._reference(method),
-            train=self.train,
-            shards=self.shards(method, self.requests()),
-        )
+        train = cut_tail(dataset.train, config.longtail.imbalance, seed)
+        super().__init__(graph, config, dataset, train, seed)
 
     def trials(
         self, method: Entry, backbone: str, rebalancers: Sequence[Entry], test: ImageSet
     ) -> list[Trial]:
         """The method by itself, and then with each re-balancer."""
         config, who = self.config, method.title
-        pool = self._pool(method) if method.kind == "synthesizer" else None
+        pool = self.pool(method) if method.kind == "synthesizer" else None
         fraction = config.pool.synthetic_fraction if pool else 0.0
         data = {"train": self.train, "pool": pool, "synthetic_fraction": fraction}
-        learner = config.backbones[backbone]
-        classifier = self._add(
+        learner = MethodRef(CLASSIFIER, config.backbones[backbone])
+        if method.kind == "learner":  # it brings its own backbone
+            learner = self.reference(method)
+            assert isinstance(learner.settings, LearnerSettings)
+            backbone = Path(learner.settings.backbone.model).name
+        classifier = self.add(
             "learning:train",
-            *(who, "classifier", 1.5),
-            settings=learner,
-            mixer=self._reference(registry.method("vanilla") if pool else method),
+            *(who, "classifier", 1, True),
+            learner=learner,
+            mixer=self.reference(method if method.kind == "mixer" else registry.method("vanilla")),
             seed=self.seed,
             **data,
         )
-        tested = self._add(
+        tested = self.add(
             "evaluation:test_features",
             *(who, "test", 0.2),
-            settings=learner,
+            learner=learner,
             classifier=classifier,
             test=test,
         )
 
         def trial(rebalance: Entry | None, head: Stage, *own: Stage) -> Trial:
-            scores = self._add(
+            scores = self.add(
                 "evaluation:evaluate",
                 *(who, "score", 0),
                 head=head,
@@ -164,20 +97,20 @@ class SeedPlan:
 
         trials = [trial(None, classifier, tested)]
         for entry in rebalancers:
-            features = self._add(
+            features = self.add(
                 "learning:train_features",
                 *(who, "features", 0.3),
-                settings=learner,
+                learner=learner,
                 classifier=classifier,
                 train=self.train,
                 pool=pool,
                 views=config.rebalance_views,
                 seed=self.seed,
             )
-            head = self._add(
+            head = self.add(
                 "learning:rebalance",
                 *(who, entry.title, 0.1),
-                method=self._reference(entry),
+                method=self.reference(entry),
                 classifier=classifier,
                 features=features,
                 seed=self.seed,

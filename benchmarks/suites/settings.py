@@ -40,6 +40,8 @@ class PoolSettings(Settings):
     """How often a prompt says "bird" in place of the species."""
     shard_size: PositiveInt = 1024
     """Images rendered by one stage."""
+    stored_size: PositiveInt | None = None
+    """Larger images are reduced to this shorter side after they are scored."""
 
     def count(self, real_images: int) -> int:
         """A class's synthetic images, before any filter."""

@@ -6,12 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 from cachetools import LRUCache, cached
 from PIL import Image, ImageOps
 
 
 class Picture(Protocol):
     """Hashable, and small enough to send between processes."""
+
+    def __hash__(self) -> int: ...
 
     @property
     def identity(self) -> str:
@@ -28,16 +31,41 @@ class ImageFile:
 
     def open(self) -> Image.Image:
         with Image.open(self.path) as image:
-            return ImageOps.exif_transpose(image).convert("RGB")
+            return as_shown(image)
 
 
-@cached(LRUCache(256 * 2**20, getsizeof=lambda image: 4 * image.width * image.height))
+def as_shown(image: Image.Image) -> Image.Image:
+    """In RGB as a viewer shows it: upright, 16 bits scaled to 8, and on white where it is clear."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def reduced(image: Image.Image, size: int | None) -> Image.Image:
+    """With its shorter side at most `size`."""
+    if size is None or min(image.size) <= size:
+        return image
+    return ImageOps.cover(image, (size, size), Image.Resampling.BICUBIC)
+
+
+@cached(LRUCache(256 * 2**20, getsizeof=lambda entry: 4 * entry[0].width * entry[0].height))
+def _remembered(picture: Picture, size: int) -> tuple[Image.Image, tuple[int, int]]:
+    image = picture.open()
+    return reduced(image, 2 * size), image.size
+
+
 def load(picture: Picture, size: int) -> Image.Image:
     """The picture, remembered, and no larger than crops of `size` pixels need. Do not edit it."""
-    image = picture.open()
-    if min(image.size) <= 2 * size:
-        return image
-    return ImageOps.cover(image, (2 * size, 2 * size), Image.Resampling.BICUBIC)
+    return _remembered(picture, size)[0]
+
+
+def original_size(picture: Picture, size: int) -> tuple[int, int]:
+    """Its width and height before `load` reduced it."""
+    return _remembered(picture, size)[1]
 
 
 def square(image: Image.Image, size: int) -> Image.Image:
@@ -54,6 +82,8 @@ class Category:
     name: str
     meta: str
     """The broader class that prompts may use instead: "dog" for "bulldog"."""
+    folder: str = ""
+    """Its own name, where the dataset has a folder for each class."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +91,7 @@ class ImageSet:
     pictures: tuple[Picture, ...]
     labels: tuple[int, ...]
     captions: tuple[str, ...]
+    """Empty where an image has none."""
     classes: tuple[Category, ...]
 
     def __len__(self) -> int:

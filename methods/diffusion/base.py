@@ -1,11 +1,12 @@
-"""A latent diffusion model in SDXL's layout, real or miniature."""
+"""A latent diffusion model in SDXL's or SD 1.5's layout, real or miniature."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from diffusers import DDPMScheduler, StableDiffusionXLPipeline
+from diffusers import DDPMScheduler, DiffusionPipeline, StableDiffusionXLPipeline
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 from PIL import Image
 from torch import Tensor
@@ -13,24 +14,22 @@ from torch import Tensor
 from methods import hardware
 from methods.data.memo import Memo
 from methods.data.pixels import to_images
+from methods.model_files import pipeline_class, variant_in
 from methods.settings import GeneratorSettings
 from methods.workspace import locate
+
+SLICED_FROM = 256
+"""From this size on the VAE takes one image at a time: a batch would need gigabytes."""
 
 
 @dataclass(frozen=True)
 class Condition:
-    """All that the U-Net is told about a batch."""
+    """All that the U-Net is told about a batch. SD 1.5's ignores `pooled` and `sizes`."""
 
     text: Tensor  # [batch, tokens, width]
     pooled: Tensor  # [batch, pooled width]
     sizes: Tensor  # [batch, 6]: original height and width, crop top and left, target size
     image: Tensor | None = None  # [batch, tokens, width], for a U-Net with decoupled attention
-
-    def without_text(self, dropped: Tensor) -> "Condition":
-        """SDXL's null text is all zeros."""
-        kept = (~dropped).to(self.text.device)
-        text, pooled = self.text * kept[:, None, None], self.pooled * kept[:, None]
-        return Condition(text, pooled, self.sizes, self.image)
 
     def followed_by(self, other: "Condition") -> "Condition":
         image = None
@@ -47,24 +46,36 @@ class Condition:
 class DiffusionBase:
     """The parts of a pipeline, frozen until a method says otherwise."""
 
-    def __init__(self, pipeline: StableDiffusionXLPipeline, size: int) -> None:
+    def __init__(self, pipeline: DiffusionPipeline, size: int) -> None:
         self.size = size
         self.pipeline = pipeline.to(hardware.device())
         self.unet, self.vae = pipeline.unet, pipeline.vae
-        self.tokenizers = (pipeline.tokenizer, pipeline.tokenizer_2)
-        self.text_encoders = (pipeline.text_encoder, pipeline.text_encoder_2)
+        self.is_xl = isinstance(pipeline, StableDiffusionXLPipeline)
+        suffixes = ("", "_2") if self.is_xl else ("",)
+        self.tokenizers = [getattr(pipeline, f"tokenizer{suffix}") for suffix in suffixes]
+        self.text_encoders = [getattr(pipeline, f"text_encoder{suffix}") for suffix in suffixes]
         self.noise_schedule = DDPMScheduler.from_config(pipeline.scheduler.config)
         for part in (self.unet, self.vae, *self.text_encoders):
             part.requires_grad_(False).eval()
         for part in (self.unet, self.vae):
             part.to(memory_format=torch.channels_last)
+        if size >= SLICED_FROM:
+            self.vae.enable_slicing()
         self.remembered_text = Memo(self.encode_text)
 
     @classmethod
     def load(cls, settings: GeneratorSettings) -> "DiffusionBase":
-        pipeline = StableDiffusionXLPipeline.from_pretrained(
-            locate(settings.model), dtype=torch.float32, use_safetensors=True, add_watermarker=False
+        folder = Path(locate(settings.model))
+        # Neither a watermark nor a checker's black square belongs in a training image.
+        options: dict[str, object] = {"add_watermarker": False}
+        if pipeline_class(folder) == "StableDiffusionPipeline":
+            options = dict.fromkeys(("safety_checker", "feature_extractor"))
+            options["requires_safety_checker"] = False
+        pipeline = DiffusionPipeline.from_pretrained(
+            folder, dtype=torch.float32, use_safetensors=True, variant=variant_in(folder), **options
         )
+        if settings.gradient_checkpointing:
+            pipeline.unet.enable_gradient_checkpointing()
         return cls(pipeline, settings.size)
 
     def save(self, folder: Path, dtype: torch.dtype = torch.float32) -> None:
@@ -76,31 +87,55 @@ class DiffusionBase:
         self.pipeline.save_pretrained(folder)
 
     def encode_text(self, prompts: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """Both encoders' penultimate states side by side, and the second's pooled vector."""
-        states = []
+        """Each token's state, and the pooled vector.
+
+        SDXL reads both encoders' penultimate states side by side. SD 1.5 reads its one's last.
+        """
+        outputs = []
         for tokenizer, encoder in zip(self.tokenizers, self.text_encoders, strict=True):
             ids = tokenizer(
                 list(prompts), padding="max_length", truncation=True, return_tensors="pt"
             ).input_ids
             with hardware.autocast():
-                output = encoder(ids.to(hardware.device()), output_hidden_states=True)
-            states.append(output.hidden_states[-2])
-        return torch.cat(states, -1), output.text_embeds
+                outputs.append(encoder(ids.to(hardware.device()), output_hidden_states=True))
+        if not self.is_xl:
+            return outputs[0].last_hidden_state, outputs[0].pooler_output
+        return torch.cat([out.hidden_states[-2] for out in outputs], -1), outputs[1].text_embeds
+
+    def without_text(self, condition: Condition, dropped: Tensor) -> Condition:
+        """The null text is all zeros in SDXL, and the empty prompt's encoding in SD 1.5."""
+        text, pooled = torch.zeros_like(condition.text), torch.zeros_like(condition.pooled)
+        if not self.pipeline.config.get("force_zeros_for_empty_prompt"):
+            text, pooled = self.encode_text([""])
+        dropped = dropped.to(text.device)
+        text = torch.where(dropped[:, None, None], text, condition.text)
+        pooled = torch.where(dropped[:, None], pooled, condition.pooled)
+        return replace(condition, text=text, pooled=pooled)
 
     def encode_pixels(self, pixels: Tensor) -> Tensor:
         """The mean and log variance of each image's latent, stacked along the channels."""
-        with torch.no_grad(), hardware.autocast():
+        with torch.no_grad(), _vae_precision():
             return self.vae.encode(pixels * 2 - 1).latent_dist.parameters.float()
 
     def draw_latents(self, moments: Tensor, noise: list[torch.Generator] | None = None) -> Tensor:
         return DiagonalGaussianDistribution(moments).sample(noise) * self.vae.config.scaling_factor
 
     def decode(self, latents: Tensor) -> list[Image.Image]:
-        with torch.no_grad(), hardware.autocast():
+        with torch.no_grad(), _vae_precision():
             pixels = self.vae.decode(latents / self.vae.config.scaling_factor).sample
         if not pixels.isfinite().all():
-            raise FloatingPointError("The generator produced pixels that are not numbers.")
-        return to_images(pixels.float() / 2 + 0.5)
+            part = "VAE" if latents.isfinite().all() else "U-Net"
+            raise FloatingPointError(
+                f"The {part} produced values that are not numbers. Set precision=float32; if they "
+                "remain, its weights are damaged."
+            )
+        images = to_images(pixels.float() / 2 + 0.5)
+        if any(image.getcolors(1) for image in images):
+            raise FloatingPointError(
+                "The generator produced a blank image, all of one colour. Lower sampling.guidance "
+                "or the method's learning rate, or set precision=float32."
+            )
+        return images
 
     def predict(self, latents: Tensor, timesteps: Tensor, condition: Condition) -> Tensor:
         extra: dict[str, object] = {"text_embeds": condition.pooled, "time_ids": condition.sizes}
@@ -109,6 +144,11 @@ class DiffusionBase:
         with hardware.autocast():
             output = self.unet(latents, timesteps, condition.text, added_cond_kwargs=extra)
         return output.sample.float()
+
+
+def _vae_precision() -> AbstractContextManager[object]:
+    """SDXL's VAE overflows in float16. bf16 has the range of float32."""
+    return hardware.full_precision() if hardware.dtype() == torch.float16 else hardware.autocast()
 
 
 def uncropped(count: int, size: int) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from methods import hardware
 from methods.diffusion.base import Condition, DiffusionBase
 from methods.settings import Recipe
 from methods.training import optimise
@@ -30,16 +31,18 @@ def train_denoiser(
     name: str,
     base: DiffusionBase,
     trained: nn.Module,
-    batch_at: Callable[[int], tuple[Tensor, Condition]],
+    batch_at: Callable[[int, slice], tuple[Tensor, Condition]],
     recipe: Recipe,
     *,
     steps: int,
     seed: int,
     optimiser: torch.optim.Optimizer | None = None,
 ) -> list[float]:
-    """`batch_at(step)` gives latent moments and their condition."""
+    """`batch_at(step, rows)` gives latent moments and their condition."""
+    for part in (base.unet, *base.text_encoders):
+        hardware.shrink_frozen(part)
 
-    def loss_at(step: int) -> Tensor:
-        return denoising_losses(base, *batch_at(step)).mean()
+    def loss_at(step: int, rows: slice) -> Tensor:
+        return denoising_losses(base, *batch_at(step, rows)).mean()
 
     return optimise(name, trained, loss_at, recipe, steps=steps, seed=seed, optimiser=optimiser)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
+from diffusers import DPMSolverMultistepScheduler
 from diffusers.utils.torch_utils import randn_tensor
 from PIL import Image
 from torch import Tensor
@@ -24,6 +25,11 @@ class Sampler:
             base.unet.fuse_lora()
             base.unet.unload_lora()
         torch.nn.Module.to(base.unet, hardware.dtype())
+        for encoder in base.text_encoders:
+            hardware.shrink_frozen(encoder)
+        if settings.solver == "dpm++":
+            schedule = base.pipeline.scheduler.config
+            base.pipeline.scheduler = DPMSolverMultistepScheduler.from_config(schedule)
 
     def __call__(
         self,
@@ -75,7 +81,7 @@ class Sampler:
         condition = Condition(text, pooled, uncropped(len(prompts), base.size), image_tokens)
         guided = settings.guidance > 1
         if guided:
-            null = condition.without_text(torch.ones(len(prompts), dtype=torch.bool))
+            null = base.without_text(condition, torch.ones(len(prompts), dtype=torch.bool))
             condition = replace(null, image=null_tokens).followed_by(condition)
 
         scheduler = base.pipeline.scheduler

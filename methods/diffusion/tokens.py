@@ -1,4 +1,4 @@
-"""Textual inversion for many classes at once: one new word for each, in both text encoders."""
+"""Textual inversion for many classes at once: one new word for each, in each text encoder."""
 
 import torch
 from torch import Tensor, nn

@@ -1,31 +1,32 @@
 """Numbered views of the training images, whose encodings are computed once and reused."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor
 
-from methods.data.images import ImageSet, load_square
+from methods.data.images import ImageSet, Picture, load_square, original_size
 from methods.data.memo import Memo
 from methods.data.pixels import to_pixels
 from methods.diffusion.base import DiffusionBase
 from methods.seeds import random_for
 
-View = tuple[int, int]
-"""An image's index and a view's number: 0 is plain, odd ones are flipped, 2 on are jittered."""
+View = tuple[Picture, int]
+"""A picture and a view's number: 0 is plain, odd ones are flipped, 2 on are jittered."""
 
 JITTER = 0.2
 
 
-def view_image(train: ImageSet, view: View, size: int) -> Image.Image:
-    index, number = view
-    image = load_square(train.pictures[index], size)
+def view_image(view: View, size: int) -> Image.Image:
+    picture, number = view
+    image = load_square(picture, size)
     if number % 2:
         image = ImageOps.mirror(image)
     if number >= 2:
-        factors = random_for("jitter", index, number).uniform(1 - JITTER, 1 + JITTER, 3)
+        rng = random_for("jitter", picture.identity, number)
+        factors = rng.uniform(1 - JITTER, 1 + JITTER, 3)
         # Hue stays, since colour often defines a class.
         enhancers = (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color)
         for enhancer, factor in zip(enhancers, factors, strict=True):
@@ -33,8 +34,14 @@ def view_image(train: ImageSet, view: View, size: int) -> Image.Image:
     return image
 
 
-def random_views(indices: Sequence[int], count: int, rng: np.random.Generator) -> list[View]:
-    return [(index, int(rng.integers(count))) for index in indices]
+def plain_views(train: ImageSet, indices: Iterable[int]) -> list[View]:
+    return [(train.pictures[index], 0) for index in indices]
+
+
+def random_views(
+    train: ImageSet, indices: Iterable[int], count: int, rng: np.random.Generator
+) -> list[View]:
+    return [(train.pictures[index], int(rng.integers(count))) for index in indices]
 
 
 def size_condition(width: int, height: int, size: int) -> list[int]:
@@ -44,12 +51,14 @@ def size_condition(width: int, height: int, size: int) -> list[int]:
     return [height, width, top, left, size, size]
 
 
-def latent_views(base: DiffusionBase, train: ImageSet) -> Memo[View]:
+def latent_views(base: DiffusionBase) -> Memo[View]:
     """From views to their latent moments and their size conditioning."""
 
     def encode(views: Sequence[View]) -> tuple[Tensor, Tensor]:
-        pixels = to_pixels([view_image(train, view, base.size) for view in views])
-        sizes = [size_condition(*train.pictures[i].open().size, base.size) for i, _ in views]
+        pixels = to_pixels([view_image(view, base.size) for view in views])
+        sizes = [
+            size_condition(*original_size(picture, base.size), base.size) for picture, _ in views
+        ]
         return base.encode_pixels(pixels), torch.tensor(sizes).float()
 
     return Memo(encode)

@@ -1,29 +1,35 @@
-"""Captions for training and prompts for generation."""
+"""The wording that captions and prompts share."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
-from methods.data.images import Category, ImageSet
+from methods.data.images import Category
+
+PLACE = "{class}"
+"""Where a template takes the class's name."""
 
 
 def photo_of(subject: str, scene: str = "") -> str:
     return f"a photo of a {subject} {scene}".rstrip()
 
 
+def whole(name: str) -> str:
+    """A pattern for the name as whole words."""
+    return rf"(?<!\w){re.escape(name)}(?!\w)"
+
+
+def mentions(text: str, name: str) -> bool:
+    return bool(re.search(whole(name), text, re.IGNORECASE))
+
+
+def swap(text: str, old: str, new: str) -> str:
+    """Whole words only, in any letter case, and with "a" or "an" to match."""
+    article = "an " if re.match("[aeiou]", new, re.IGNORECASE) else "a "
+    pattern = rf"((?<!\w)an?\s+)?{whole(old)}"
+    return re.sub(pattern, lambda found: article * bool(found[1]) + new, text, flags=re.IGNORECASE)
+
+
 def maybe_meta_class(text: str, category: Category, rate: float, rng: np.random.Generator) -> str:
     """With probability `rate`, say "dog" for "bulldog", so that the image must carry the class."""
-    if rng.random() >= rate:
-        return text
-    name = rf"(?<!\w){re.escape(category.name)}(?!\w)"
-    return re.sub(name, lambda _: category.meta, text, flags=re.IGNORECASE)
-
-
-def training_captions(
-    train: ImageSet, indices: Sequence[int], meta_class_rate: float, rng: np.random.Generator
-) -> list[str]:
-    return [
-        maybe_meta_class(train.captions[i], train.classes[train.labels[i]], meta_class_rate, rng)
-        for i in indices
-    ]
+    return swap(text, category.name, category.meta) if rng.random() < rate else text

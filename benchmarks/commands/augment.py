@@ -1,0 +1,102 @@
+"""`augment`: a set of new images for a folder of one's own photos."""
+
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+
+from benchmarks.commands.options import Setup
+from benchmarks.commands.preflight import Preflight
+from benchmarks.config.settings import Config
+from benchmarks.datasets.folder import SHEET
+from benchmarks.datasets.metadata import METADATA
+from benchmarks.execution.run import execute
+from benchmarks.execution.schedule import missing_work
+from benchmarks.own.export import export_pool
+from benchmarks.own.saved import Fitted
+from benchmarks.report.sheet import PAIRS, draw_sheet, spread_by_size
+from benchmarks.report.summary import generation_notes, pool_size
+from benchmarks.suites.pools import PoolPlan
+from methods.data.images import ImageSet
+from methods.data.pools import read_pool
+from methods.entry import Entry
+from methods.text.prompt_file import read_prompts
+
+PREVIEW_TRAINING = 0.2
+PREVIEW_CLASSES, PREVIEW_PHOTOS = 6, 16
+
+
+class Augmentation:
+    def __init__(
+        self, setup: Setup, photos: Path, cache: Path, preview: bool, console: Console
+    ) -> None:
+        self.photos, self.console = photos.expanduser().resolve(), console
+        (self.method,), (seed,), config = setup.methods, setup.seeds, setup.config
+        dataset, graph = setup.open(photos, cache)
+        if preview:
+            if (
+                config.prompts.file
+            ):  # a class that it lacks should show now, and not in the full run
+                read_prompts(config.prompts.file, dataset.train.classes)
+            dataset = replace(dataset, train=_sample(dataset.train))
+            config = _shortened(config, self.method)
+        self.plan = PoolPlan(graph, config, dataset, dataset.train, seed)
+        self.pool = self.plan.pool(self.method)
+        self.work = missing_work([], [self.pool, self.plan.fitted(self.method)])
+        self.preflight = Preflight(setup, graph, self.work)
+        self.title = f"{self.method.title} on {self.photos.name}, profile {setup.profile}"
+        if preview:
+            self.title += f": a preview after {PREVIEW_TRAINING:.0%} of the training"
+
+    def show_plan(self) -> None:
+        train, config = self.plan.train, self.plan.config
+        self.console.print(f"Plan: {self.title}", style="bold")
+        metas = ", ".join(list(dict.fromkeys(category.meta for category in train.classes))[:5])
+        for line in (
+            f"Photos: {len(train):,} in {len(train.classes):,} classes, from {max(train.counts)} "
+            f"down to {min(train.counts)} a class. Meta-class: {metas}.",
+            f"To make: {pool_size(train.counts, config)}.",
+            *generation_notes([self.method], train, config),
+            f"Work: {len(self.work)} stages to run, {self.plan.graph.machine}.",
+        ):
+            self.console.print(f"  {line}")
+        self.console.print()
+
+    def run(self) -> bool:
+        self.preflight.get_ready(self.console)
+        return execute(self.work, self.plan.graph.machine, self.console)
+
+    def write_images(self, out: Path) -> None:
+        pool = read_pool(self.pool.job.folder)
+        export_pool(self.title, self.plan.train, pool, self.photos, out)
+        kept = sum(image.kept for image in pool)
+        self.console.print(f"Images:   {out} ({kept:,} kept of {len(pool):,})")
+        self.console.print(f"Manifest: {out / METADATA}\nSheet:    {out / SHEET}")
+
+    def write_model(self, folder: Path) -> None:
+        Fitted.of(self.plan, self.method).save(folder)
+        self.console.print(f"Model:    {folder}")
+
+    def write_preview(self, out: Path) -> None:
+        """Beside `out`, which stays free for the full run."""
+        names = (f"{out.name}-preview-{number}.png" for number in itertools.count(1))
+        path = next(path for path in map(out.with_name, names) if not path.exists())
+        draw_sheet(self.title, self.plan.train, read_pool(self.pool.job.folder), path)
+        self.console.print(f"Preview: {path}\nWithout --preview, the full run fills {out}")
+
+
+def _sample(train: ImageSet) -> ImageSet:
+    """A few classes from the largest to the smallest, and a few photos of each."""
+    labels = spread_by_size(range(len(train.classes)), train.counts, PREVIEW_CLASSES)
+    part = train.subset([i for label in labels for i in train.members[label][:PREVIEW_PHOTOS]])
+    classes = tuple(train.classes[label] for label in labels)
+    return replace(part, labels=tuple(map(labels.index, part.labels)), classes=classes)
+
+
+def _shortened(config: Config, method: Entry) -> Config:
+    return config.changed(
+        pool=config.pool.changed(multiplier=0, floor=PAIRS),
+        tuning=config.tuning and config.tuning.shortened(PREVIEW_TRAINING),
+        **{method.name: config.synthesizer(method).shortened(PREVIEW_TRAINING)},
+    )

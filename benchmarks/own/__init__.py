@@ -1,0 +1,1 @@
+"""Images for the user's own photos and training code."""

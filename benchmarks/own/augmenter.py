@@ -1,0 +1,147 @@
+"""Fit a synthesizer on one's own photos, keep it, and generate from it, all in this process."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from PIL import Image
+from rich.console import Console
+
+from benchmarks.commands.options import Setup, apart, unused, writable
+from benchmarks.commands.preflight import Preflight
+from benchmarks.datasets.catalogue import OWN_PHOTOS
+from benchmarks.execution.progress import Display
+from benchmarks.execution.schedule import missing_work
+from benchmarks.graph.reference import MethodRef
+from benchmarks.own.saved import Fitted
+from benchmarks.suites.pools import PoolPlan
+from methods import registry
+from methods.contracts import Synthesizer
+from methods.data.images import ImageFile, ImageSet, Picture, as_shown
+from methods.data.pools import Request
+from methods.errors import InputError, choose
+from methods.workspace import Precision, Workspace, working_in
+
+Place = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class _Given:
+    """A picture in memory. Caches keep it as a key, so it gives its pixels up after use."""
+
+    identity: str
+    pixels: list[Image.Image] = field(compare=False)
+
+    def open(self) -> Image.Image:
+        return self.pixels[0]
+
+
+class Augmenter:
+    """Made by `fit` or `load`."""
+
+    def __init__(self, fitted: Fitted, precision: Precision) -> None:
+        self._fitted = fitted
+        self._workspace = Workspace(precision=precision, models=fitted.models)
+
+    @classmethod
+    def fit(
+        cls,
+        folder: Place,
+        *,
+        method: str = "sca",
+        profile: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        cache: Place = "runs/cache",
+    ) -> Self:
+        """`folder` has a folder for each class. `settings` has the keys that `--set` takes."""
+        given = [("workers", 1), *(settings or {}).items()]
+        setup = Setup.check(
+            methods=[method],
+            dataset=OWN_PHOTOS,
+            profile=profile,
+            seeds=str(seed),
+            file=None,
+            assignments=given,
+        )
+        setup.only_synthesizers()
+        apart(Path(folder), Path(cache))
+        dataset, graph = setup.open(Path(folder), writable(Path(cache)))
+        plan = PoolPlan(graph, setup.config, dataset, dataset.train, seed)
+        stage, console = plan.fitted(setup.methods[0]), Console(stderr=True, markup=False)
+        Preflight(setup, graph, missing_work([], [stage])).get_ready(console)
+        display = Display(console, stage.missing())
+        with display.bars, _leaving_no_trace():
+            stage.run_here(lambda running: display.update([running]))
+        return cls(Fitted.of(plan, setup.methods[0]), setup.config.precision)
+
+    @classmethod
+    def load(cls, folder: Place, precision: Precision = "auto") -> Self:
+        return cls(Fitted.load(Path(folder).expanduser().resolve()), precision)
+
+    def save(self, folder: Place) -> None:
+        """Into a new or empty folder."""
+        self._fitted.save(unused(Path(folder)))
+
+    @property
+    def classes(self) -> list[str]:
+        return [category.folder for category in self._fitted.card.classes]
+
+    def generate(
+        self, image: Image.Image | Place, prompt: str, *, seed: int = 0, label: str | None = None
+    ) -> Image.Image:
+        """A new image of `image`'s subject. `label` names its class, for methods that need it."""
+        with self._working(), self._picture(image) as picture:
+            if label is None and self._synthesizer.needs_label:
+                raise InputError(f"{self._fitted.card.method} needs the image's class as `label`.")
+            target = self.classes.index(choose("class", label, self.classes)) if label else 0
+            classes = self._fitted.card.classes
+            self._synthesizer.train = ImageSet((picture,), (target,), ("",), classes)
+            return self._synthesizer.render([Request(0, target, prompt, seed)])[0].image
+
+    def concept(self, image: Image.Image | Place) -> torch.Tensor:
+        """SCA's concept vector of `image`, for a stock pipeline's `ip_adapter_image_embeds`."""
+        with self._working(), self._picture(image) as picture:
+            if not hasattr(self._synthesizer, "concept"):
+                raise InputError(f"{self._fitted.card.method} has no concept vectors.")
+            return self._synthesizer.concept(picture).cpu()
+
+    @cached_property
+    def _synthesizer(self) -> Synthesizer[Any]:
+        card, entry = self._fitted.card, registry.method(self._fitted.card.method)
+        method = MethodRef(entry.target, entry.settings_class().model_validate(card.settings))
+        synthesizer = method.build(ImageSet((), (), (), card.classes), card.generator)
+        synthesizer.load(self._fitted.folder, card.sampling)
+        return synthesizer
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with working_in(self._workspace), _leaving_no_trace():
+            yield
+
+    @staticmethod
+    @contextmanager
+    def _picture(image: Image.Image | Place) -> Iterator[Picture]:
+        shown = (
+            as_shown(image) if isinstance(image, Image.Image) else ImageFile(Path(image), "").open()
+        )
+        picture = _Given(f"{shown.size} {hashlib.sha256(shown.tobytes()).hexdigest()}", [shown])
+        yield picture
+        picture.pixels.clear()
+
+
+@contextmanager
+def _leaving_no_trace() -> Iterator[None]:
+    """The caller's random state and thread count are not ours to change."""
+    threads = torch.get_num_threads()
+    try:
+        with torch.random.fork_rng(range(torch.cuda.device_count())):
+            yield
+    finally:
+        torch.set_num_threads(threads)

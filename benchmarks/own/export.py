@@ -1,0 +1,36 @@
+"""Writes a pool as an image set that torchvision and Hugging Face's imagefolder load."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.datasets.folder import SHEET
+from benchmarks.datasets.metadata import METADATA
+from benchmarks.files import new_folder
+from benchmarks.report.sheet import draw_sheet
+from methods.data.images import ImageFile, ImageSet
+from methods.data.pools import PoolImage
+
+
+def export_pool(
+    title: str, train: ImageSet, pool: Sequence[PoolImage], root: Path, out: Path
+) -> None:
+    """Only the kept images, in folders named as the user's are. Sources are relative to `root`."""
+    with new_folder(out) as draft, (draft / METADATA).open("w", encoding="utf-8") as manifest:
+        for image in (image for image in pool if image.kept):
+            request = image.request
+            label, source = train.classes[request.target].folder, train.pictures[request.source]
+            assert isinstance(source, ImageFile)
+            (draft / label).mkdir(exist_ok=True)
+            shutil.copyfile(image.file, draft / label / image.file.name)
+            row = {
+                "file_name": f"{label}/{image.file.name}",
+                "label": label,
+                "source": source.path.relative_to(root).as_posix(),
+                "prompt": request.prompt,
+                "seed": request.seed,
+                "scores": image.scores or None,
+            }
+            print(json.dumps(row), file=manifest)
+        draw_sheet(title, train, pool, draft / SHEET)

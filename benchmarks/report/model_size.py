@@ -1,0 +1,68 @@
+"""A model's arithmetic and parameters, from its configuration alone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from methods import hardware
+from methods.encoders import load_encoder
+from methods.settings import EncoderSettings, GeneratorSettings, ModelSettings
+from methods.workspace import locate
+
+
+@dataclass(frozen=True)
+class Size:
+    flop: float
+    """Of one forward pass; for a language model, of one token."""
+    parameters: int
+    decoding: float = 0.0
+    """The FLOP of a generator's VAE."""
+
+
+def measure(model: ModelSettings) -> Size:
+    if isinstance(model, GeneratorSettings):
+        return _measure_generator(Path(locate(model.model)), model.size)
+    if isinstance(model, EncoderSettings):
+        encoder = load_encoder(model, weights=False)
+        pixels = torch.zeros(1, 3, model.size, model.size, device=hardware.device())
+        return Size(_flop(encoder, pixels), _parameters(encoder))
+    from transformers import AutoConfig, AutoModel
+
+    with torch.device("meta"):
+        count = _parameters(AutoModel.from_config(AutoConfig.from_pretrained(locate(model.model))))
+    return Size(2 * count, count)
+
+
+def _measure_generator(folder: Path, size: int) -> Size:
+    from diffusers import AutoencoderKL, UNet2DConditionModel
+
+    with torch.device("meta"):
+        unet = UNet2DConditionModel.from_config(UNet2DConditionModel.load_config(folder / "unet"))
+        vae = AutoencoderKL.from_config(AutoencoderKL.load_config(folder / "vae"))
+        config, side = unet.config, size // 2 ** (len(vae.config.block_out_channels) - 1)
+        latents = torch.zeros(1, config.in_channels, side, side)
+        text = torch.zeros(1, 77, config.cross_attention_dim)
+        extra = None
+        if config.addition_embed_type:
+            pooled = (
+                config.projection_class_embeddings_input_dim - 6 * config.addition_time_embed_dim
+            )
+            extra = {"text_embeds": torch.zeros(1, pooled), "time_ids": torch.zeros(1, 6)}
+        flop = _flop(unet, latents, torch.zeros(1), text, added_cond_kwargs=extra)
+        return Size(flop, _parameters(unet), _flop(vae.decoder, latents))
+
+
+def _flop(model: nn.Module, *inputs: Any, **options: Any) -> float:
+    # The counter cannot see into fused attention on a CPU.
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+        model(*inputs, **options)
+    return counter.get_total_flops()
+
+
+def _parameters(model: nn.Module) -> int:
+    return sum(weight.numel() for weight in model.parameters())

@@ -1,0 +1,158 @@
+"""Lays out the stages from training images to a method's pool."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+from benchmarks.config.settings import Config
+from benchmarks.datasets.dataset import Dataset
+from benchmarks.graph.reference import MethodRef
+from benchmarks.graph.stages import Graph, Stage
+from methods.data.images import ImageSet
+from methods.entry import Entry
+from methods.text.prompt_file import read_prompts
+from methods.text.prompts import PLACE, photo_of
+
+STAGES = "benchmarks.stages"
+CAPTION_SHARD = 4096
+PROMPT_SHARD = 256
+"""Classes, which is enough to fill a language model's batches."""
+
+
+def spans(total: int, size: int) -> list[tuple[int, int]]:
+    """Even runs of at most `size`."""
+    count = math.ceil(total / size)
+    return [(total * i // count, total * (i + 1) // count) for i in range(count)]
+
+
+class PoolPlan:
+    """The stages of one seed. `train` is the part of the dataset that it may learn from."""
+
+    def __init__(
+        self, graph: Graph, config: Config, dataset: Dataset, train: ImageSet, seed: int
+    ) -> None:
+        self.graph, self.config, self.train, self.seed = graph, config, train, seed
+        self._scenes, self._uncut = dataset.scenes, dataset.train.counts
+
+    def add(
+        self,
+        function: str,
+        who: str,
+        what: str,
+        effort: float,
+        spread: bool = False,
+        /,
+        **arguments: object,
+    ) -> Stage:
+        label = f"{who} · {what} · seed {self.seed}"
+        return self.graph.add(f"{STAGES}.{function}", label, effort, spread, **arguments)
+
+    def reference(self, entry: Entry) -> MethodRef:
+        return MethodRef(entry.target, self.config.of(entry))
+
+    @cached_property
+    def _captions(self) -> list[Stage]:
+        bare = [index for index, caption in enumerate(self.train.captions) if not caption]
+        if not (model := self.config.captioner):
+            return []
+        return [
+            self.add(
+                "text:caption",
+                *("Photos", "captions", (stop - start) / len(bare)),
+                images=self.train.subset(bare[start:stop]),
+                model=model,
+            )
+            for start, stop in spans(len(bare), CAPTION_SHARD)
+        ]
+
+    def _prompts(self, from_text: bool) -> tuple[Sequence[Sequence[str]], list[Stage]]:
+        """Each class's templates, or else the stages in which a language model writes them."""
+        settings, classes = self.config.prompts, self.train.classes
+        if settings.file and from_text:
+            return read_prompts(settings.file, classes), []
+        if not (settings.writer and from_text):
+            return [[photo_of(PLACE, scene) for scene in self._scenes]] * len(classes), []
+        # By the classes' sizes before any cut, so that all seeds share the prompts.
+        wanted = [min(n, settings.per_class or n) for n in map(self.config.pool.count, self._uncut)]
+        return [], [
+            self.graph.add(
+                f"{STAGES}.text:write",
+                *("Pool · prompts", (stop - start) / len(classes)),
+                classes=classes[start:stop],
+                wanted=wanted[start:stop],
+                writer=settings.writer,
+            )
+            for start, stop in spans(len(classes), PROMPT_SHARD)
+        ]
+
+    def requests(self, method: Entry, shuffle_sources: bool = False) -> Stage:
+        """Sources and seeds are the same for every method, whether or not it reads the prompts."""
+        pool, (templates, written) = self.config.pool, self._prompts(method.uses_text)
+        return self.add(
+            "requests:plan_requests",
+            *("Pool", "requests", 0),
+            train=self.train,
+            counts=[pool.count(real) for real in self.train.counts],
+            templates=templates,
+            written=written,
+            meta_class_rate=pool.meta_class_rate,
+            shuffle_sources=shuffle_sources,
+            seed=self.seed,
+        )
+
+    def base(self, method: Entry) -> Stage | None:
+        """The tuned generator, where the profile asks for one."""
+        generator, tuning, _ = self.config.generation(method)
+        if not (method.uses_generator and tuning):
+            return None
+        return self.add(
+            "generation:tune",
+            *("Generator", "tune", 4, True),
+            train=self.train,
+            captions=self._captions,
+            generator=generator,
+            recipe=tuning,
+            seed=self.seed,
+        )
+
+    def _shared(self, method: Entry) -> dict[str, object]:
+        generator = self.config.generation(method)[0] if method.uses_generator else None
+        return {"train": self.train, "generator": generator, "base": self.base(method)}
+
+    def fitted(self, method: Entry) -> Stage:
+        return self.add(
+            "generation:fit",
+            *(method.title, "fit", 5 * method.uses_generator, method.uses_generator),
+            method=MethodRef(method.target, self.config.synthesizer(method).for_fitting()),
+            captions=self._captions if method.uses_text else [],
+            seed=self.seed,
+            **self._shared(method),
+        )
+
+    def shards(self, method: Entry, requests: Stage) -> list[Stage]:
+        """The stages that render `requests`, each a run of them."""
+        pool, generative = self.config.pool, method.uses_generator
+        runs = spans(sum(map(pool.count, self.train.counts)), pool.shard_size)
+        shared = {"fitted": self.fitted(method), **self._shared(method)}
+        return [
+            self.add(
+                "generation:render",
+                *(method.title, f"render {number}/{len(runs)}", 2 * generative / len(runs)),
+                method=self.reference(method),
+                sampling=self.config.generation(method)[2] if generative else None,
+                requests=requests,
+                span=span,
+                stored_size=pool.stored_size,
+                **shared,
+            )
+            for number, span in enumerate(runs, 1)
+        ]
+
+    def pool(self, method: Entry) -> Stage:
+        return self.add(
+            "generation:select",
+            *(method.title, "filter", 0),
+            method=self.reference(method),
+            train=self.train,
+            shards=self.shards(method, self.requests(method)),
+        )

@@ -1,0 +1,78 @@
+"""What learners that stand on an image encoder have in common."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from methods import hardware
+from methods.contracts import Learner, S
+from methods.data.augment import augmenter
+from methods.data.images import Picture, load_square
+from methods.data.mixture import Mixture
+from methods.data.pixels import to_pixels
+from methods.encoders import INFERENCE_BATCH, Encoder
+from methods.seeds import stable_seed
+from methods.settings import Augmentation, Recipe
+from methods.training import optimise
+from methods.weights import load_weights, save_weights
+from methods.workspace import in_batches
+
+BACKBONE = "backbone.safetensors"
+
+
+class EncoderLearner(Learner[S]):
+    def __init__(
+        self, settings: S, classes: int, backbone: Encoder, augmentation: Augmentation
+    ) -> None:
+        super().__init__(settings, classes)
+        self.backbone, self.augment = backbone, augmenter(augmentation, backbone.size)
+        self.head = nn.Linear(backbone.width, classes).to(hardware.device())
+
+    def features(self, pictures: Sequence[Picture], augment_seed: int | None = None) -> Tensor:
+        if augment_seed is not None:
+            torch.manual_seed(augment_seed)
+        parts = []
+        for batch in in_batches("features", len(pictures), INFERENCE_BATCH):
+            chosen = [pictures[i] for i in batch]
+            if augment_seed is None:
+                pixels = to_pixels([load_square(p, self.backbone.size) for p in chosen])
+            else:
+                pixels = self.augment(chosen)
+            parts.append(self.backbone.infer(pixels).cpu())
+        return torch.cat(parts)
+
+    def save(self, folder: Path) -> None:
+        save_weights(self.backbone, folder / BACKBONE)
+
+    def load(self, folder: Path) -> None:
+        load_weights(self.backbone, folder / BACKBONE)
+
+
+def view_features(learner: Learner[S], data: Mixture, views: int, seed: int) -> Tensor:
+    """[views, pictures, width], under random augmentation."""
+    seeds = (stable_seed(seed, "view", number) for number in range(views))
+    return torch.stack([learner.features(data.pictures, own) for own in seeds])
+
+
+def train_head(
+    name: str,
+    head: nn.Module,
+    features: Tensor,
+    data: Mixture,
+    recipe: Recipe,
+    seed: int,
+    *,
+    balanced: bool,
+) -> list[float]:
+    """Train on frozen `view_features`. The pool's images are drawn uniformly, balanced or not."""
+
+    def loss_at(step: int, rows: slice) -> Tensor:
+        indices = data.batch(recipe.batch_size, seed, step, balanced=balanced)[rows]
+        views = torch.randint(len(features), (len(indices),))
+        batch = features[views, indices].to(hardware.device())
+        return cross_entropy(head(batch), data.labels(indices))
+
+    return optimise(name, head, loss_at, recipe, steps=recipe.steps_for(len(data.real)), seed=seed)

@@ -1,0 +1,55 @@
+"""Data-parallel training: one function in several processes, which add up their gradients."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, distributed
+
+
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def count() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def run_replicas(function: Callable[[int], None], replicas: int) -> None:
+    """Call `function(rank)` in a process on each GPU. If one fails, the others are stopped."""
+    with tempfile.TemporaryDirectory(prefix="sca-bench-") as folder:
+        torch.multiprocessing.spawn(_join, (function, replicas, Path(folder, "group")), replicas)
+
+
+def _join(own_rank: int, function: Callable[[int], None], replicas: int, meeting: Path) -> None:
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
+    backend = "gloo"
+    if torch.cuda.is_available():
+        backend = "nccl"
+        torch.cuda.set_device(own_rank)
+    store = distributed.FileStore(str(meeting), replicas)
+    distributed.init_process_group(backend, store=store, rank=own_rank, world_size=replicas)
+    function(own_rank)
+    distributed.destroy_process_group()
+
+
+def add_up(loss: Tensor, parameters: Sequence[Tensor]) -> None:
+    """Sum the loss and the gradients over the replicas, in place."""
+    if count() == 1:
+        return
+    dense = {weight: weight.grad.to_dense() for weight in parameters if weight.grad is not None}
+    for transfer in [distributed.all_reduce(t, async_op=True) for t in (loss, *dense.values())]:
+        transfer.wait()
+    for weight, gradient in dense.items():
+        if weight.grad is not None and weight.grad.is_sparse:
+            weight.grad = gradient.to_sparse(1)
+
+
+def copy_from_first(tensors: Sequence[Tensor]) -> None:
+    if count() > 1:
+        for tensor in tensors:
+            distributed.broadcast(tensor, 0)

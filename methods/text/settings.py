@@ -1,0 +1,48 @@
+"""Where generation prompts come from."""
+
+from pathlib import Path
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from methods.settings import Settings, TextModelSettings
+
+KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+
+
+class Endpoint(Settings):
+    """A hosted language model. Its key is read from the environment, and never stored."""
+
+    api: Literal["anthropic", "openai"]
+    model: str
+    url: str | None = None
+    """None is the client's own default."""
+    concurrency: PositiveInt = 8
+    retries: NonNegativeInt = 8
+    """Of a request that is rate-limited or fails, with growing pauses."""
+    timeout: PositiveFloat = 120
+
+    @model_validator(mode="after")
+    def _url_holds_no_secret(self) -> Self:
+        parts = urlsplit(self.url or "https://default")
+        if parts.scheme not in ("http", "https") or "@" in parts.netloc or parts.query:
+            raise ValueError(
+                "url must start with http:// or https:// and hold no user name or query, since "
+                f"records keep it. Put the key in {KEYS[self.api]}"
+            )
+        return self
+
+
+class PromptSettings(Settings):
+    """The first of `file`, `endpoint` and `local` that is set; with none, the built-in scenes."""
+
+    file: Path | None = None
+    endpoint: Endpoint | None = None
+    local: TextModelSettings | None = None
+    per_class: PositiveInt | None = None
+    """The most that a language model writes for a class. None is one for each image."""
+
+    @property
+    def writer(self) -> Endpoint | TextModelSettings | None:
+        return None if self.file else self.endpoint or self.local

@@ -1,0 +1,136 @@
+"""Has a language model write each class's prompts: batched, checked, and without repeats."""
+
+import re
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from methods.data.images import Category
+from methods.seeds import pick, random_for
+from methods.text.chat import Chat, Conversation
+from methods.text.prompts import mentions
+from methods.text.scenes import SCENES
+from methods.workspace import current
+
+PER_REPLY = 8
+PATIENCE = 6
+"""A class is given up after this many replies in a row with nothing new."""
+MAX_WORDS = 40
+"""CLIP's text encoders read 77 tokens."""
+
+_EXAMPLE = (
+    Category("golden retriever", "dog"),
+    "A golden retriever running along a beach at sunset.\n"
+    "A golden retriever lying on a rug beside a fireplace.\n"
+    "A close-up of a golden retriever in fresh snow.",
+)
+_MARKUP = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+|[*\"“”`]")
+_CHATTER = re.compile(r":$|\b(?:descriptions?|sorry)\b|^(?:I|Here|Sure)\b")
+
+
+def _question(category: Category, count: int, hint: str) -> str:
+    return (
+        f"Write {count} short descriptions of different photos, one on each line. Each has a "
+        f'{category.name} (a kind of {category.meta}) in the foreground, says "{category.name}", '
+        f"and has a different, plausible background or light, for example {hint}. "
+        "Say nothing of its own colours or shape."
+    )
+
+
+def conversation(category: Category, attempt: int) -> Conversation:
+    """Each attempt has its own hint, so that replies differ even from a server without chance."""
+    rng = random_for("hint", category.name, attempt)
+    hint = " or ".join(pick(rng, SCENES) for _ in range(2))
+    example, answer = _EXAMPLE
+    return [
+        {"role": "user", "content": _question(example, 3, "at sunset")},
+        {"role": "assistant", "content": answer},
+        {"role": "user", "content": _question(category, PER_REPLY, hint)},
+    ]
+
+
+def usable_lines(reply: str, name: str) -> list[str]:
+    """Those that name the class, say more than that, and are no remark to the reader."""
+    lines = (" ".join(_MARKUP.sub("", line).split()) for line in reply.splitlines())
+    return [
+        line
+        for line in lines
+        if mentions(line, name)
+        and len(name.split()) + 3 <= len(line.split()) <= MAX_WORDS
+        and not _CHATTER.search(line)
+    ]
+
+
+@dataclass
+class _Draft:
+    prompts: dict[str, str] = field(default_factory=dict)
+    """By their words alone, so that case and punctuation make no new prompt."""
+    attempts: int = 0
+    barren: int = 0
+
+    def add(self, lines: Sequence[str]) -> None:
+        before = len(self.prompts)
+        for line in lines:
+            self.prompts.setdefault(" ".join(re.findall(r"\w+", line.casefold())), line)
+        self.attempts += 1
+        self.barren = 0 if len(self.prompts) > before else self.barren + 1
+
+
+def write_prompts(
+    chat: Chat, classes: Sequence[Category], wanted: Sequence[int], batch_size: int
+) -> list[list[str]]:
+    """Up to `wanted` prompts for each class, and at least one. Replies are paid for only once."""
+    workspace, drafts = current(), [_Draft() for _ in classes]
+    replies = _Replies(workspace.checkpoints)
+    while short := [
+        index
+        for index, (draft, count) in enumerate(zip(drafts, wanted, strict=True))
+        if len(draft.prompts) < count and draft.barren < PATIENCE
+    ]:
+        done = sum(min(len(d.prompts), count) for d, count in zip(drafts, wanted, strict=True))
+        for start in range(0, len(short), batch_size):
+            workspace.report("prompts", done, sum(wanted))
+            batch = short[start : start + batch_size]
+            asked = [(classes[index], drafts[index].attempts) for index in batch]
+            for index, reply in zip(batch, replies.to(asked, chat), strict=True):
+                drafts[index].add(usable_lines(reply, classes[index].name))
+    if failed := [
+        c for c, d, n in zip(classes, drafts, wanted, strict=True) if n and not d.prompts
+    ]:
+        replies.forget(failed)  # so that the next run asks again
+        raise RuntimeError(
+            f"The language model wrote no usable prompt for '{failed[0].name}' in {PATIENCE} "
+            "replies. Name a stronger model, or give prompts.file."
+        )
+    return [list(d.prompts.values())[:count] for d, count in zip(drafts, wanted, strict=True)]
+
+
+class _Replies:
+    """Every reply so far, kept where it outlives a crash."""
+
+    def __init__(self, folder: Path | None) -> None:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        self.db = sqlite3.connect(folder / "replies.db" if folder else ":memory:")
+        self.db.execute(
+            "CREATE TABLE IF NOT EXISTS replies (name, attempt, text, PRIMARY KEY (name, attempt))"
+        )
+
+    def to(self, asked: Sequence[tuple[Category, int]], chat: Chat) -> list[str]:
+        if new := [question for question in asked if self._find(*question) is None]:
+            texts = chat([conversation(*question) for question in new])
+            rows = [(c.name, attempt, text) for (c, attempt), text in zip(new, texts, strict=True)]
+            with self.db:
+                self.db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
+        return [self._find(*question) or "" for question in asked]
+
+    def _find(self, category: Category, attempt: int) -> str | None:
+        query = "SELECT text FROM replies WHERE name = ? AND attempt = ?"
+        row = self.db.execute(query, (category.name, attempt)).fetchone()
+        return row and row[0]
+
+    def forget(self, categories: Sequence[Category]) -> None:
+        with self.db:
+            names = [(category.name,) for category in categories]
+            self.db.executemany("DELETE FROM replies WHERE name = ?", names)
