@@ -1,14 +1,18 @@
 from pathlib import Path
 
 import pytest
+import tiny_models
+from endpoint import KEY, Endpoint
 from hypothesis import settings
 
 from benchmarks.config.load import load_config
 from benchmarks.datasets.aviary import draw_split
 from benchmarks.datasets.catalogue import DATASETS
 from benchmarks.graph.machine import Machine
-from benchmarks.graph.models import MINIATURES, SHIPPED
+from benchmarks.graph.models import MINIATURES, SHIPPED, fetch, locate_model
 from benchmarks.graph.stages import Graph
+from methods.settings import ModelSettings
+from methods.text.settings import KEYS
 from methods.workspace import Workspace, working_in
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -49,3 +53,42 @@ def birds():
 @pytest.fixture
 def graph(tmp_path):
     return Graph(tmp_path / "cache", Machine.detect("float32", slots=1))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return tiny_models.build_all(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    for name in KEYS.values():
+        monkeypatch.setenv(name, KEY)
+    with Endpoint() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def hub_model():
+    """The folder of a real model, by name. Skips the test where the hub does not give it."""
+
+    def hub_model(library, name):
+        settings = ModelSettings(library=library, model=name)
+        if (model := locate_model(settings)).problem:
+            pytest.skip(f"needs {name}: {model.problem}")
+        fetch(settings, model)
+        return str(model.folder)
+
+    return hub_model
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """A user's folder of three classes."""
+    root, birds = tmp_path_factory.mktemp("own") / "my photos", draw_split("train", 4)
+    for label, name in ((0, "001.white_bird"), (3, "Zoë's blue"), (6, "red")):
+        (root / name).mkdir(parents=True)
+        for index in birds.members[label]:
+            birds.pictures[index].open().save(root / name / f"{index}.PNG")
+    return root

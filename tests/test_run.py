@@ -9,6 +9,7 @@ from statistics import mean, stdev
 from urllib.request import urlopen
 
 import pytest
+from joblib import cpu_count
 from PIL import Image
 
 from benchmarks.report.records import read_record
@@ -96,7 +97,7 @@ def test_the_ui_serves_the_runs(first, out):
 
 
 def test_a_failing_method_exits_1_and_leaves_the_others_their_rows(first, out, tmp_path):
-    breaking = ["--set", "da-fusion.learning_rate=1e38", "--cache", out / "cache"]
+    breaking = ["--set", "da-fusion={learning_rate=1e38, steps_per_class=3}", "--cache", out / "cache"]
     result = run(tmp_path, "--methods", "sca,da-fusion", "--seeds", "0", *breaking)
     assert result.returncode == 1
     assert "Failed: DA-Fusion · fit" in result.stdout and "loss is nan" in result.stdout
@@ -108,3 +109,14 @@ def test_a_dry_run_only_plans(tmp_path):
     result = run(tmp_path, "--methods", "mixup", "--dry-run")
     assert result.returncode == 0 and "6 trials" in result.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["cache"]
+
+
+def test_trainings_spread_over_two_workers_on_ray(tmp_path):
+    if cpu_count() < 2:
+        pytest.skip("needs two cores")
+    spread = ["replicas=2", "workers=2", "backbones.mini-cnn.training.micro_batch=8"]
+    result = run(
+        tmp_path, "--methods", "da-fusion", "--seeds", "0", *(f"--set={s}" for s in spread)
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert [record.provenance["replicas"] for record in records(tmp_path)] == [2, 2]

@@ -1,0 +1,120 @@
+"""SCA's parts at SDXL's true size, without its weights."""
+
+import time
+from dataclasses import replace
+
+import pytest
+import torch
+from diffusers import AutoencoderKL, StableDiffusionXLPipeline, UNet2DConditionModel
+from transformers import CLIPTextModel, CLIPTextModelWithProjection
+
+from benchmarks.report.model_size import measure
+from methods import hardware
+from methods.data.memo import Memo
+from methods.diffusion.base import DiffusionBase
+from methods.diffusion.sampler import Sampler
+from methods.settings import GeneratorSettings
+from methods.workspace import current, working_in
+from sca.adapter import Adapter
+from sca.adapter_training import AdapterTraining
+
+UNET = {
+    "block_out_channels": (320, 640, 1280),
+    "down_block_types": ("DownBlock2D", "CrossAttnDownBlock2D", "CrossAttnDownBlock2D"),
+    "up_block_types": ("CrossAttnUpBlock2D", "CrossAttnUpBlock2D", "UpBlock2D"),
+    "transformer_layers_per_block": (1, 2, 10),
+    "attention_head_dim": (5, 10, 20),
+    "cross_attention_dim": 2048,
+    "use_linear_projection": True,
+    "addition_embed_type": "text_time",
+    "addition_time_embed_dim": 256,
+    "projection_class_embeddings_input_dim": 2816,
+}
+VAE = {
+    "block_out_channels": (128, 256, 512, 512),
+    "down_block_types": ("DownEncoderBlock2D",) * 4,
+    "up_block_types": ("UpDecoderBlock2D",) * 4,
+    "layers_per_block": 2,
+    "scaling_factor": 0.13025,
+}
+TOWERS = ((CLIPTextModel, 768, 12), (CLIPTextModelWithProjection, 1280, 32))
+PARTS = {"projector.": 71_820_544, "_ip.": 340_787_200, ".lora_": 46_448_640}
+
+
+def counts(adapter, chosen):
+    weights = [(name, weight) for name, weight in adapter.named_parameters() if chosen(weight)]
+    found = {part: sum(w.numel() for name, w in weights if part in name) for part in PARTS}
+    return found, sum(weight.numel() for _, weight in weights) - sum(found.values())
+
+
+def test_the_parts_have_the_sizes_that_the_papers_appendix_implies(configure):
+    with torch.device("meta"):
+        unet = UNet2DConditionModel(**UNET).requires_grad_(False)
+        adapter = Adapter(unet, 768, configure(profile="paper").sca.adapter)
+    assert counts(adapter, lambda weight: True) == (PARTS, 2_567_463_684)
+    assert counts(adapter, lambda weight: weight.requires_grad) == (PARTS, 0)
+
+
+def test_the_estimate_counts_sdxls_arithmetic(tmp_path):
+    with torch.device("meta"):
+        UNet2DConditionModel(**UNET).save_config(tmp_path / "unet")
+        AutoencoderKL(**VAE).save_config(tmp_path / "vae")
+    size = measure(GeneratorSettings(model=str(tmp_path), size=512))
+    assert size.flop == pytest.approx(1.59e12, rel=0.01)
+
+
+def random_sdxl(tiny):
+    """Each part is shrunk as it is built, so that the whole fits in 24 GB of main memory."""
+    small = StableDiffusionXLPipeline.from_pretrained(tiny["sdxl"], variant="fp16")
+
+    def built(part):
+        hardware.shrink_frozen(part.requires_grad_(False))
+        return part
+
+    unet, towers = built(UNet2DConditionModel(**UNET)), []
+    for kind, width, layers in TOWERS:
+        sizes = {"hidden_size": width, "projection_dim": width, "intermediate_size": 4 * width}
+        shape = {"num_hidden_layers": layers, "num_attention_heads": width // 64}
+        towers.append(built(kind(kind.config_class(**sizes, **shape))))
+    tokenizers = small.tokenizer, small.tokenizer_2
+    return StableDiffusionXLPipeline(
+        AutoencoderKL(**VAE), *towers, *tokenizers, unet, small.scheduler
+    )
+
+
+@pytest.mark.slow
+def test_one_training_step_and_one_sampling_step_at_full_size(configure, tiny, birds, monkeypatch):
+    """With a GPU, this runs the paper's batch and prints its time and memory."""
+    on_gpu, config = torch.cuda.is_available(), configure(profile="paper")
+    recipe = config.sca.adapter.training.changed(epochs=0, min_steps=2 if on_gpu else 1)
+    if not on_gpu:
+        recipe = recipe.changed(batch_size=2, micro_batch=1)
+    settings, step, graded = config.sca.adapter.changed(training=recipe), torch.optim.AdamW.step, []
+    with working_in(replace(current(), precision="auto" if on_gpu else "bfloat16")):
+        base = DiffusionBase(random_sdxl(tiny), 512)
+        base.unet.enable_gradient_checkpointing()
+        adapter = Adapter(base.unet, 768, settings)
+        for weight in adapter.parameters():
+            if weight.requires_grad:  # as they are when the base is loaded in float32
+                weight.data = weight.data.float()
+
+        def watched_step(optimiser):
+            graded.append(counts(adapter, lambda weight: weight.grad is not None))
+            return step(optimiser)
+
+        monkeypatch.setattr(torch.optim.AdamW, "step", watched_step)
+        concepts = Memo(lambda views: (torch.randn(len(views), 768) / 768**0.5,))
+        before, started = adapter.projector.latents.clone(), time.perf_counter()
+        AdapterTraining(base, adapter, concepts, birds, settings, 0).run()
+        print(f"\n{recipe.images_for(0)} training images: {time.perf_counter() - started:.1f} s")
+        assert graded[0] == (PARTS, 0) and not adapter.projector.latents.equal(before)
+
+        sample, started = Sampler(base, config.sampling.changed(steps=1)), time.perf_counter()
+        with torch.no_grad():
+            tokens = adapter.tokens(torch.stack([adapter.null_concept, -adapter.null_concept]))
+        (image,) = sample(["a bird"], [0], image_tokens=tokens[1:], null_tokens=tokens[:1])
+        print(f"One guided step and decoding: {time.perf_counter() - started:.1f} s")
+    assert image.size == (512, 512)
+    if on_gpu:
+        print(f"Peak: {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB")
+        assert torch.cuda.max_memory_allocated() < 22 * 2**30
