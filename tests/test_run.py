@@ -97,7 +97,12 @@ def test_the_ui_serves_the_runs(first, out):
 
 
 def test_a_failing_method_exits_1_and_leaves_the_others_their_rows(first, out, tmp_path):
-    breaking = ["--set", "da-fusion={learning_rate=1e38, steps_per_class=3}", "--cache", out / "cache"]
+    breaking = [
+        "--set",
+        "da-fusion={learning_rate=1e38, steps_per_class=3}",
+        "--cache",
+        out / "cache",
+    ]
     result = run(tmp_path, "--methods", "sca,da-fusion", "--seeds", "0", *breaking)
     assert result.returncode == 1
     assert "Failed: DA-Fusion · fit" in result.stdout and "loss is nan" in result.stdout

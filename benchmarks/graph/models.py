@@ -60,7 +60,7 @@ def locate_model(settings: ModelSettings) -> Model:
     try:
         folder, to_download = hub.look_up(name, library, settings.revision)
     except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0].rstrip(".")
+        cause = str(error).strip().splitlines()[0].removeprefix("Got: ").rstrip(".")
         return Model(folder, problem=f"it is no folder, and the hub did not give it ({cause})")
     problem = wrong_kind(folder, library) or (None if to_download else lacking(folder, library))
     return Model(folder, folder.name, True, to_download, problem)

@@ -1,5 +1,6 @@
 """A model's arithmetic and parameters, from its configuration alone."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ def measure(model: ModelSettings) -> Size:
     if isinstance(model, GeneratorSettings):
         return _measure_generator(Path(locate(model.model)), model.size)
     if isinstance(model, EncoderSettings):
+        logging.getLogger("open_clip").setLevel(logging.ERROR)  # it warns of random weights
         encoder = load_encoder(model, weights=False)
         pixels = torch.zeros(1, 3, model.size, model.size, device=hardware.device())
         return Size(_flop(encoder, pixels), _parameters(encoder))
