@@ -1,6 +1,7 @@
 """Where and in what precision models run."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from torch import nn
@@ -34,9 +35,20 @@ def full_precision() -> AbstractContextManager[object]:
     return torch.autocast(device().type, enabled=False)
 
 
-def attention_for_training() -> AbstractContextManager[object]:
+@contextmanager
+def attention_for_training() -> Iterator[None]:
     """On a CPU, the fused kernel's backward pass is ten times slower than its forward in bf16."""
-    return sdpa_kernel(SDPBackend.MATH) if device().type == "cpu" else nullcontext()
+    if device().type != "cpu":
+        yield
+        return
+    # Despite its name, this switch is for every device. It spares a round trip through float32.
+    before = torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed()
+    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(dtype() == torch.bfloat16)
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(before)
 
 
 def shrink_frozen(model: nn.Module) -> None:

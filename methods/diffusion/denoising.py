@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+from peft.helpers import disable_input_dtype_casting
 from torch import Tensor, nn
 
 from methods import hardware
@@ -45,4 +46,6 @@ def train_denoiser(
     def loss_at(step: int, rows: slice) -> Tensor:
         return denoising_losses(base, *batch_at(step, rows)).mean()
 
-    return optimise(name, trained, loss_at, recipe, steps=steps, seed=seed, optimiser=optimiser)
+    # peft would cast each LoRA layer's input up, only for autocast to cast it down again.
+    with disable_input_dtype_casting(base.unet):
+        return optimise(name, trained, loss_at, recipe, steps=steps, seed=seed, optimiser=optimiser)
