@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from test_sampler import PROMPTS, SEEDS
 
 from benchmarks.datasets.dataset import Dataset
 from benchmarks.graph.machine import Machine
@@ -14,7 +15,6 @@ from methods import registry
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
 from methods.workspace import current, working_in
-from test_sampler import PROMPTS, SEEDS
 
 REDUCED = ["bfloat16", "float16"]
 

@@ -2,9 +2,11 @@
 
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from statistics import mean, stdev
 from urllib.request import urlopen
 
@@ -75,6 +77,13 @@ def test_a_rerun_does_no_work_and_adds_nothing(first, out):
     assert again.returncode == 0 and " 0 of " in again.stdout
     assert again.stdout.partition("Long-tail acc")[2] == first.stdout.partition("Long-tail acc")[2]
     assert records(out) == before and len(mlflow_runs(out)) == 13
+
+
+def test_a_deleted_mlflow_store_is_filled_again(first, out):
+    (out / "mlflow.db").unlink()
+    assert run(out, *MAIN).returncode == 0
+    with closing(sqlite3.connect(out / "mlflow.db")) as db:  # MLflow's client holds the old file
+        assert db.execute("SELECT count(*) FROM runs").fetchone() == (13,)
 
 
 def test_the_ui_serves_the_runs(first, out):
