@@ -13,6 +13,7 @@ from benchmarks.datasets.folder import SHEET
 from benchmarks.datasets.metadata import METADATA
 from benchmarks.execution.run import execute
 from benchmarks.execution.schedule import missing_work
+from benchmarks.graph.models import MINIATURES
 from benchmarks.own.export import export_pool
 from benchmarks.own.saved import Fitted
 from benchmarks.report.sheet import PAIRS, draw_sheet, spread_by_size
@@ -61,6 +62,12 @@ class Augmentation:
             f"Work: {len(self.work)} stages to run, {self.plan.graph.machine}.",
         ):
             self.console.print(f"  {line}")
+        if self.method.uses_generator and config.generation(self.method)[0].model in MINIATURES:
+            self.console.print(
+                "  Its images have lowered accuracy on real photos. For images to train on, use "
+                "--profile gpu.",
+                style="yellow",
+            )
         self.console.print()
 
     def run(self) -> bool:
