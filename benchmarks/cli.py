@@ -1,8 +1,9 @@
 """The command line. Each command imports its work late, so that help and errors come at once."""
 
 import sys
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 from rich.console import Console
@@ -216,6 +217,8 @@ def pretrain(
 
 
 def main() -> None:
+    # A terminal that lacks a letter of a name must not end a long run.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
     try:
         app()
     except InputError as error:

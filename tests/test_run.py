@@ -119,6 +119,12 @@ def test_a_failing_method_exits_1_and_leaves_the_others_their_rows(first, out, t
     assert "| DA-Fusion | failed |" in (tmp_path / "tables/longtail-aviary-smoke.md").read_text()
 
 
+def test_a_terminal_without_unicode_still_gets_the_table(first, out, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    result = run(out, *MAIN)
+    assert result.returncode == 0 and "SCA + LWS" in result.stdout.partition("Long-tail acc")[2]
+
+
 def test_a_dry_run_only_plans(tmp_path):
     result = run(tmp_path, "--methods", "mixup", "--dry-run")
     assert result.returncode == 0 and "6 trials" in result.stdout
