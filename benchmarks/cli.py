@@ -118,17 +118,9 @@ def augment(
 ) -> None:
     """Make new images of your own photos' classes."""
     from benchmarks.commands.options import Setup, apart, unused, writable
-    from benchmarks.datasets.catalogue import OWN_PHOTOS
 
-    setup = Setup.check(
-        methods=[method],
-        dataset=OWN_PHOTOS,
-        profile=profile,
-        seeds=str(seed),
-        file=file,
-        assignments=[*(assignments or []), *([("meta_class", meta_class)] if meta_class else [])],
-    )
-    setup.only_synthesizers()
+    named = [("meta_class", meta_class)] if meta_class else []
+    setup = Setup.for_photos(method, profile, seed, file, [*(assignments or []), *named])
     if preview and save_model:
         raise InputError(
             "A preview's model is barely trained. Leave out --save-model or --preview."

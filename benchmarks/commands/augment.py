@@ -36,9 +36,8 @@ class Augmentation:
         (self.method,), (seed,), config = setup.methods, setup.seeds, setup.config
         dataset, graph = setup.open(photos, cache)
         if preview:
-            if (
-                config.prompts.file
-            ):  # a class that it lacks should show now, and not in the full run
+            # A class that the file lacks should show now, and not in the full run.
+            if config.prompts.file:
                 read_prompts(config.prompts.file, dataset.train.classes)
             dataset = replace(dataset, train=_sample(dataset.train))
             config = _shortened(config, self.method)
@@ -62,7 +61,10 @@ class Augmentation:
             f"Work: {len(self.work)} stages to run, {self.plan.graph.machine}.",
         ):
             self.console.print(f"  {line}")
-        if self.method.uses_generator and config.generation(self.method)[0].model in MINIATURES:
+        if (
+            self.method.uses_generator
+            and config.generation(self.method).generator.model in MINIATURES
+        ):
             self.console.print(
                 "  Its images have lowered accuracy on real photos. For images to train on, use "
                 "--profile gpu.",

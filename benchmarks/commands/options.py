@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from benchmarks.config.load import Assignment, find_profile, load_config
 from benchmarks.config.settings import Config
-from benchmarks.datasets.catalogue import DatasetEntry
+from benchmarks.datasets.catalogue import OWN_PHOTOS, DatasetEntry
 from benchmarks.graph.machine import Machine, has_gpu
 from methods import registry
 from methods.entry import Entry
@@ -90,8 +90,29 @@ class Setup:
         config = load_config(profile, dataset.longtail, file, assignments)
         for entry in chosen:
             if entry.kind == "synthesizer":
-                config.synthesizer(entry).check(config.generation(entry)[2])
+                config.synthesizer(entry).check(config.generation(entry).sampling)
         return cls(dataset, profile, config, chosen, parse_seeds(seeds))
+
+    @classmethod
+    def for_photos(
+        cls,
+        method: str,
+        profile: str | None,
+        seed: int,
+        file: Path | None,
+        assignments: Sequence[Assignment],
+    ) -> "Setup":
+        """One synthesizer on the user's own folder."""
+        setup = cls.check(
+            methods=[method],
+            dataset=OWN_PHOTOS,
+            profile=profile,
+            seeds=str(seed),
+            file=file,
+            assignments=assignments,
+        )
+        setup.only_synthesizers()
+        return setup
 
     def only_synthesizers(self) -> None:
         if others := [entry.name for entry in self.methods if entry.kind != "synthesizer"]:

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.filesize import decimal
 
 from benchmarks.commands.options import Setup
-from benchmarks.config.tree import flatten
+from benchmarks.config.tree import models_in
 from benchmarks.execution.schedule import Work
 from benchmarks.graph.models import fetch
 from benchmarks.graph.stages import Graph
@@ -57,5 +57,5 @@ class Preflight:
 
 def _keys_naming(model: str, setup: Setup) -> str:
     idle = {entry.name for entry in registry.entries() if entry not in setup.methods}
-    named = flatten(setup.config.model_dump(exclude=idle))
-    return " and ".join(key for key, value in named if key.endswith(".model") and value == model)
+    named = models_in(setup.config.model_dump(exclude=idle))
+    return " and ".join(key for key, value in named.items() if value == model)

@@ -1,6 +1,6 @@
 """All of a run's settings."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field, PositiveInt
 
@@ -19,6 +19,12 @@ from methods.text.settings import PromptSettings
 from methods.workspace import Precision
 
 Name = Annotated[str, Field(min_length=1)]
+
+
+class Generation(NamedTuple):
+    generator: GeneratorSettings
+    tuning: Recipe | None
+    sampling: Sampling
 
 
 class Config(Settings):
@@ -57,8 +63,8 @@ class Config(Settings):
         assert isinstance(settings, SynthesizerSettings)
         return settings
 
-    def generation(self, entry: Entry) -> tuple[GeneratorSettings, Recipe | None, Sampling]:
+    def generation(self, entry: Entry) -> Generation:
         """A synthesizer's base, its tuning and its sampling. A method's own base is not tuned."""
         own = self.synthesizer(entry)
         tuning = None if own.generator else self.tuning
-        return own.generator or self.generator, tuning, own.sampling or self.sampling
+        return Generation(own.generator or self.generator, tuning, own.sampling or self.sampling)

@@ -26,3 +26,8 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield from flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
+
+
+def models_in(tree: Mapping[str, Any]) -> dict[str, str]:
+    """Each model's name, by the key of the setting that names it."""
+    return {key: value for key, value in flatten(tree) if key.endswith(".model")}

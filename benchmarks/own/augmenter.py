@@ -15,7 +15,6 @@ from rich.console import Console
 
 from benchmarks.commands.options import Setup, apart, unused, writable
 from benchmarks.commands.preflight import Preflight
-from benchmarks.datasets.catalogue import OWN_PHOTOS
 from benchmarks.execution.progress import Display
 from benchmarks.execution.schedule import missing_work
 from benchmarks.graph.reference import MethodRef
@@ -62,15 +61,7 @@ class Augmenter:
     ) -> Self:
         """`folder` has a folder for each class. `settings` has the keys that `--set` takes."""
         given = [("workers", 1), *(settings or {}).items()]
-        setup = Setup.check(
-            methods=[method],
-            dataset=OWN_PHOTOS,
-            profile=profile,
-            seeds=str(seed),
-            file=None,
-            assignments=given,
-        )
-        setup.only_synthesizers()
+        setup = Setup.for_photos(method, profile, seed, None, given)
         apart(Path(folder), Path(cache))
         dataset, graph = setup.open(Path(folder), writable(Path(cache)))
         plan = PoolPlan(graph, setup.config, dataset, dataset.train, seed)

@@ -38,7 +38,7 @@ def estimate(stages: Sequence[Stage], machine: Machine, to_download: int) -> lis
             stored += 4 * use.stored * sizes[key].parameters
         if count:
             sides = [given["stored_size"], given["generator"] and given["generator"].size]
-            side = min(filter(None, sides), default=min(given["train"].pictures[0].open().size))
+            side = min([*filter(None, sides)] or given["train"].pictures[0].open().size)
             images += count * 4096 * math.ceil(PNG_BYTES_PER_PIXEL * side**2 / 4096)
     rate = _peak_rate(machine) * machine.slots
     fastest, slowest = (_duration(flop / (rate * share)) for share in UTILISATION)

@@ -85,7 +85,7 @@ def _settings(trial: Trial, config: Config) -> dict[str, Any]:
         used.add("pool")
         extra["policy"] = "matched"
     if method.uses_generator:
-        parts = zip(("generator", "tuning", "sampling"), config.generation(method), strict=True)
+        parts = config.generation(method)._asdict().items()
         extra |= {name: part and part.model_dump(mode="json") for name, part in parts}
     if method.uses_text:
         used |= {"captioner", "prompts"}

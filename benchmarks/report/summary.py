@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import mean
 
 from benchmarks.config.settings import Config
-from benchmarks.config.tree import flatten
+from benchmarks.config.tree import models_in
 from benchmarks.report.records import Record
 from benchmarks.report.table import Rows
 from benchmarks.suites.plan import Trial
@@ -51,14 +51,14 @@ def generation_notes(methods: Sequence[Entry], train: ImageSet, config: Config) 
         tuned = ", tuned on the training images" if tuning else ""
         note = f"{generator.model}{tuned}; {generator.size} px, {sampling.steps} steps, "
         note += f"guidance {sampling.guidance:g}"
-        named = flatten(config.of(method).model_dump(exclude={"generator"}))
-        if others := dict.fromkeys(value for key, value in named if key.endswith(".model")):
+        named = models_in(config.of(method).model_dump(exclude={"generator"}))
+        if others := dict.fromkeys(named.values()):
             note += f"; with {' and '.join(others)}"
         titles.setdefault(note, []).append(method.title)
     notes = [f"{', '.join(sharing)}: {note}." for note, sharing in titles.items()]
     if any(method.uses_text for method in methods):
         notes.append(_text_note(train, config))
-    if any(config.generation(method)[0].model == "miniature-sdxl" for method in methods):
+    if any(config.generation(method).generator.model == "miniature-sdxl" for method in methods):
         notes.append("miniature-sdxl is a small stand-in: it predicts nothing about SDXL.")
     return notes
 

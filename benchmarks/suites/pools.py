@@ -116,7 +116,7 @@ class PoolPlan:
         )
 
     def _shared(self, method: Entry) -> dict[str, object]:
-        generator = self.config.generation(method)[0] if method.uses_generator else None
+        generator = self.config.generation(method).generator if method.uses_generator else None
         return {"train": self.train, "generator": generator, "base": self.base(method)}
 
     def fitted(self, method: Entry) -> Stage:
@@ -139,7 +139,7 @@ class PoolPlan:
                 "generation:render",
                 *(method.title, f"render {number}/{len(runs)}", 2 * generative / len(runs)),
                 method=self.reference(method),
-                sampling=self.config.generation(method)[2] if generative else None,
+                sampling=self.config.generation(method).sampling if generative else None,
                 requests=requests,
                 span=span,
                 stored_size=pool.stored_size,
