@@ -1,5 +1,6 @@
 """The command line. Each command imports its work late, so that help and errors come at once."""
 
+import gc
 import sys
 from io import TextIOWrapper
 from pathlib import Path
@@ -9,7 +10,7 @@ import typer
 from rich.console import Console
 from typer import Argument, Option
 
-from methods.errors import InputError, choose
+from methods.errors import InputError
 
 app = typer.Typer(
     help="Benchmark generative data augmentation: SCA and its peers, under one protocol.",
@@ -35,17 +36,20 @@ Cache = Annotated[Path | None, Option(help="Where stages' outputs go. [default: 
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show the plan with its time and disk, and stop.")
 ]
+DataRoot = Annotated[Path, Option(help="The folder that holds a named dataset's.")]
+DATASET_HELP = "A name from `list`, class folders, a table of labels, or hf:OWNER/NAME."
 
 
 @app.command()
 def run(
-    suite: Annotated[str, Option(help="The protocol: longtail.")],
+    suite: Annotated[str, Option(help="conventional, fewshot, longtail, ood or sweep.")],
     methods: Methods,
-    dataset: Annotated[str, Option(help="aviary or flowers102.")] = "aviary",
-    data_root: Annotated[Path, Option(help="The folder that holds the dataset's.")] = Path("data"),
+    dataset: Annotated[str, Option(help=DATASET_HELP)] = "aviary",
+    data_root: DataRoot = Path("data"),
     profile: Profile = None,
     backbone: Annotated[
-        str | None, Option(metavar="A,B", help="Classifiers. [default: the profile's]")
+        str | None,
+        Option(metavar="A,B", help="Classifiers, or timm models. [default: the profile's]"),
     ] = None,
     seeds: Seeds = "0,1,2",
     rebalance: Annotated[
@@ -58,12 +62,15 @@ def run(
     dry_run: DryRun = False,
 ) -> None:
     """Run a suite and print its table. Vanilla is always included."""
-    from benchmarks.commands.options import SUITES, Setup, split, writable
+    from benchmarks.commands.options import outside, split, writable
+    from benchmarks.commands.setup import Setup
     from benchmarks.datasets.catalogue import find_dataset
+    from benchmarks.suites.catalogue import find_suite
     from methods import registry
 
-    suite = choose("suite", suite, SUITES)
     setup = Setup.check(
+        suite=find_suite(suite),
+        backbones=split(backbone),
         methods=["vanilla", *split(methods)],
         dataset=find_dataset(dataset),
         profile=profile,
@@ -72,20 +79,18 @@ def run(
         assignments=assignments or [],
     )
     rebalancers = dict.fromkeys(map(registry.rebalancer, split(rebalance)))
-    named = split(backbone) or [setup.config.backbone]
-    backbones = dict.fromkeys(choose("backbone", name, setup.config.backbones) for name in named)
+    outside(setup.dataset.source, out, cache or out)
     out = writable(out)
 
     from benchmarks.commands.run import SuiteRun
 
     suite_run = SuiteRun(
         setup,
-        suite=suite,
-        backbones=list(backbones),
         rebalancers=list(rebalancers),
         data_root=data_root,
         out=out,
         cache=writable(cache or out / "cache"),
+        dry_run=dry_run,
         console=console,
     )
     suite_run.show_plan()
@@ -97,7 +102,7 @@ def run(
 
 @app.command()
 def augment(
-    folder: Annotated[Path, Argument(help="Photos, in a folder for each class.")],
+    folder: Annotated[str, Argument(help="Class folders, a table of labels, or hf:OWNER/NAME.")],
     out: Annotated[Path, Option(help="A new folder for the images.")],
     method: Annotated[
         str, Option("--method", "--methods", help="A method that makes images.")
@@ -117,20 +122,21 @@ def augment(
     dry_run: DryRun = False,
 ) -> None:
     """Make new images of your own photos' classes."""
-    from benchmarks.commands.options import Setup, apart, unused, writable
+    from benchmarks.commands.options import apart, unused, writable
+    from benchmarks.commands.setup import Setup
 
     named = [("meta_class", meta_class)] if meta_class else []
-    setup = Setup.for_photos(method, profile, seed, file, [*(assignments or []), *named])
+    setup = Setup.for_photos(folder, method, profile, seed, file, [*(assignments or []), *named])
     if preview and save_model:
         raise InputError(
             "A preview's model is barely trained. Leave out --save-model or --preview."
         )
-    apart(folder, out, cache, *filter(None, [save_model]))
+    apart(Path(folder), out, cache, *filter(None, [save_model]))
     out, save_model = unused(out), save_model and unused(save_model)
 
     from benchmarks.commands.augment import Augmentation
 
-    job = Augmentation(setup, folder, writable(cache), preview, console)
+    job = Augmentation(setup, writable(cache), preview, dry_run, console)
     job.show_plan()
     if dry_run:
         job.preflight.show_estimate(console)
@@ -145,6 +151,39 @@ def augment(
 
 
 @app.command()
+def data(
+    dataset: Annotated[str, Argument(help=DATASET_HELP)],
+    data_root: DataRoot = Path("data"),
+    as_json: Annotated[bool, Option("--json", help="Everything, for programs.")] = False,
+    download: Annotated[bool, Option("--download", help="Fetch it from its makers first.")] = False,
+    assignments: Assignments = None,
+    file: ConfigFile = None,
+    cache: Annotated[Path, Option(help="Where what was read is remembered.")] = Path("runs/cache"),
+) -> None:
+    """Check a dataset: its classes, their sizes, unreadable files and duplicates."""
+    from benchmarks.commands.options import outside, writable
+    from benchmarks.config.load import load_config
+    from benchmarks.datasets.catalogue import find_dataset
+    from benchmarks.suites.catalogue import SUITES
+
+    entry = find_dataset(dataset)
+    settings = load_config("cpu", entry, SUITES["conventional"], file, assignments or []).own_data
+    outside(entry.source, cache)
+
+    from benchmarks.commands import data
+
+    if download:
+        data.download(entry, writable(data_root))
+    survey = data.Survey.of(entry, data_root, settings, writable(cache).resolve())
+    if as_json:
+        print(survey.as_json())
+    else:
+        survey.show(console)
+    if survey.unreadable:
+        raise typer.Exit(1)
+
+
+@app.command()
 def fidelity(
     methods: Methods = "sca",
     profile: Profile = None,
@@ -155,7 +194,8 @@ def fidelity(
     cache: Cache = None,
 ) -> None:
     """Judge generated aviary birds: right species, right habitat?"""
-    from benchmarks.commands.options import Setup, split, writable
+    from benchmarks.commands.options import split, writable
+    from benchmarks.commands.setup import Setup
     from benchmarks.datasets.catalogue import DATASETS
 
     setup = Setup.check(
@@ -211,6 +251,7 @@ def pretrain(
 def main() -> None:
     # A terminal that lacks a letter of a name must not end a long run.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
+    gc.set_threshold(100_000)  # a large index is millions of small objects, and none is garbage
     try:
         app()
     except InputError as error:

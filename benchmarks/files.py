@@ -1,18 +1,35 @@
-"""Writing files so that a reader never sees half of one."""
+"""Writing files: whole or not at all, and only where they belong."""
 
+import hashlib
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+SEPARATORS = '/\\:*?"<>|' if os.name == "nt" else "/"
 
-def write_text(path: Path, text: str) -> None:
+
+def write_bytes(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_text(text, encoding="utf-8")
+    draft.write_bytes(content)
     draft.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def file_name(text: str, most_bytes: int = 100) -> str:
+    """The user's text as one name in a folder. If that changes it, a hash keeps it distinct."""
+    name = re.sub(r"^\.|\x00|" + "|".join(map(re.escape, SEPARATORS)), "_", text)
+    if name == text and len(os.fsencode(name)) <= most_bytes:
+        return name
+    start = os.fsencode(name)[: most_bytes - 9].decode(errors="ignore")
+    return f"{start}-{hashlib.sha256(os.fsencode(text)).hexdigest()[:8]}"
 
 
 def write_json(path: Path, value: object) -> None:

@@ -79,13 +79,12 @@ class Synthesizer(Method[S]):
 
 
 class Learner(Method[S]):
-    """The model under test: features, then one linear layer."""
+    """The model under test: features, then one linear layer.
+
+    It is built from its settings and the number of classes.
+    """
 
     head: nn.Linear
-
-    def __init__(self, settings: S, classes: int) -> None:
-        super().__init__(settings)
-        self.classes = classes
 
     @abstractmethod
     def fit(self, data: Mixture, mixer: BatchMixer[Settings], seed: int) -> list[float]:

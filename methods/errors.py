@@ -1,6 +1,6 @@
 """Errors in what the user gave, as opposed to faults in the run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -38,3 +38,9 @@ def choose(kind: str, name: str, valid: Collection[str]) -> str:
         options = f" Choose from: {', '.join(valid)}." if len(valid) <= 30 else ""
         raise InputError(f"Unknown {kind} '{name}'. Did you mean '{closest}'?{options}")
     return closest
+
+
+def few(names: Iterable[str], most: int = 20) -> str:
+    """A list for a message."""
+    every = list(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" * (len(every) > most))

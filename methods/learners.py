@@ -1,7 +1,8 @@
 """What learners that stand on an image encoder have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -27,22 +28,15 @@ class EncoderLearner(Learner[S]):
     def __init__(
         self, settings: S, classes: int, backbone: Encoder, augmentation: Augmentation
     ) -> None:
-        super().__init__(settings, classes)
+        super().__init__(settings)
         self.backbone, self.augment = backbone, augmenter(augmentation, backbone.size)
         self.head = nn.Linear(backbone.width, classes).to(hardware.device())
 
     def features(self, pictures: Sequence[Picture], augment_seed: int | None = None) -> Tensor:
-        if augment_seed is not None:
-            torch.manual_seed(augment_seed)
-        parts = []
-        for batch in in_batches("features", len(pictures), INFERENCE_BATCH):
-            chosen = [pictures[i] for i in batch]
-            if augment_seed is None:
-                pixels = to_pixels([load_square(p, self.backbone.size) for p in chosen])
-            else:
-                pixels = self.augment(chosen)
-            parts.append(self.backbone.infer(pixels).cpu())
-        return torch.cat(parts)
+        if augment_seed is None:
+            return encode(self.backbone, pictures)
+        torch.manual_seed(augment_seed)
+        return encode(self.backbone, pictures, self.augment)
 
     def save(self, folder: Path) -> None:
         save_weights(self.backbone, folder / BACKBONE)
@@ -51,10 +45,36 @@ class EncoderLearner(Learner[S]):
         load_weights(self.backbone, folder / BACKBONE)
 
 
+def encode(
+    backbone: Encoder,
+    pictures: Sequence[Picture],
+    augment: Callable[[Sequence[Picture]], Tensor] | None = None,
+) -> Tensor:
+    """Without `augment`, of each picture's central square."""
+    features = torch.empty(len(pictures), backbone.width)
+    for batch in in_batches("features", len(pictures), INFERENCE_BATCH):
+        chosen = [pictures[i] for i in batch]
+        if augment:
+            pixels = augment(chosen)
+        else:
+            pixels = to_pixels([load_square(picture, backbone.size) for picture in chosen])
+        features[batch.start : batch.stop] = backbone.infer(pixels)
+    return features
+
+
 def view_features(learner: Learner[S], data: Mixture, views: int, seed: int) -> Tensor:
     """[views, pictures, width], under random augmentation."""
     seeds = (stable_seed(seed, "view", number) for number in range(views))
     return torch.stack([learner.features(data.pictures, own) for own in seeds])
+
+
+class Drawn(NamedTuple):
+    """A batch of stored features."""
+
+    indices: list[int]
+    views: Tensor
+    progress: float
+    """The share of the steps that are done."""
 
 
 def train_head(
@@ -66,13 +86,20 @@ def train_head(
     seed: int,
     *,
     balanced: bool,
+    loss: Callable[[Tensor, Drawn], Tensor] | None = None,
 ) -> list[float]:
-    """Train on frozen `view_features`. The pool's images are drawn uniformly, balanced or not."""
+    """Train on frozen `view_features`. The pool's images are drawn uniformly, balanced or not.
+
+    `loss` is given the head's outputs. The default is cross-entropy.
+    """
+    steps = recipe.steps_for(len(data.real))
 
     def loss_at(step: int, rows: slice) -> Tensor:
         indices = data.batch(recipe.batch_size, seed, step, balanced=balanced)[rows]
         views = torch.randint(len(features), (len(indices),))
-        batch = features[views, indices].to(hardware.device())
-        return cross_entropy(head(batch), data.labels(indices))
+        outputs = head(features[views, indices].to(hardware.device()))
+        if loss:
+            return loss(outputs, Drawn(indices, views, step / steps))
+        return cross_entropy(outputs, data.labels(indices))
 
-    return optimise(name, head, loss_at, recipe, steps=recipe.steps_for(len(data.real)), seed=seed)
+    return optimise(name, head, loss_at, recipe, steps=steps, seed=seed)

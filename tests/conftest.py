@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from benchmarks.datasets.catalogue import DATASETS
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import MINIATURES, SHIPPED, fetch, locate_model
 from benchmarks.graph.stages import Graph
+from benchmarks.suites.catalogue import SUITES
 from methods.settings import ModelSettings
 from methods.text.settings import KEYS
 from methods.workspace import Workspace, working_in
@@ -18,6 +20,7 @@ from methods.workspace import Workspace, working_in
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"  # or `datasets` reports each load to its makers
 SHARED = Path(__file__).parents[2] / "shared"
 
 
@@ -38,8 +41,8 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def configure():
-    def configure(*assignments, profile="smoke", file=None):
-        return load_config(profile, DATASETS["aviary"].longtail, file, assignments)
+    def configure(*assignments, profile="smoke", file=None, suite="longtail", dataset="aviary"):
+        return load_config(profile, DATASETS[dataset], SUITES[suite], file, assignments)
 
     return configure
 

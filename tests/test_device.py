@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from test_sampler import PROMPTS, SEEDS
 
-from benchmarks.datasets.dataset import Dataset
+from benchmarks.datasets.dataset import Dataset, Exam
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Graph
 from benchmarks.report.recording import losses
@@ -39,7 +39,9 @@ def test_a_trial_runs(precision, method, configure, birds, tmp_path):
     few = replace(birds.subset(range(8)), classes=birds.classes[:4])
     config = configure("generator.gradient_checkpointing=true", "longtail.imbalance=1")
     plan = SeedPlan(Graph(tmp_path, Machine.detect(precision, 1)), config, Dataset(few, few), 0)
-    trial = plan.trials(registry.method(method), "mini-cnn", [registry.rebalancer("lws")], few)[1]
+    trial = plan.trials(
+        registry.method(method), "mini-cnn", [registry.rebalancer("lws")], Exam(few)
+    )[1]
     trial.result.run_here()
     assert trial.classifier.job.summary()["precision"] == precision
     assert losses(trial)[-1] < losses(trial)[0]

@@ -3,17 +3,16 @@
 import pytest
 import torch
 
-from benchmarks.datasets import flowers
-from benchmarks.graph.digests import FileDigests
+from benchmarks.datasets.native.torchvision_sets import flowers
 from methods.encoders import load_encoder
 from methods.workspace import Workspace, working_in
 from sca.embedder import concepts_of, train_embedder
 
 
 @pytest.mark.slow
-def test_margin_training_widens_the_held_out_gap(shared_data, hub_model, configure, tmp_path):
+def test_margin_training_widens_the_held_out_gap(shared_data, hub_model, configure):
     """Trains on the official training split, and measures on the official validation split."""
-    both = flowers.load(shared_data, FileDigests(tmp_path)).train
+    both = flowers(shared_data / "flowers-102").train
     train, held_out = both.subset(range(1020)), both.subset(range(1020, 2040))
     settings = configure(profile="cpu").sca.embedder
     backbone = settings.backbone.changed(model=hub_model("transformers", settings.backbone.model))

@@ -10,10 +10,11 @@ from safetensors.torch import load_file
 from benchmarks.aviary.drawing import Bird
 from benchmarks.classifier.model import Classifier
 from benchmarks.datasets import aviary
+from benchmarks.datasets.dataset import Exam
 from benchmarks.graph.job import run_job
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Graph
-from benchmarks.suites.plan import SeedPlan, held_out
+from benchmarks.suites.plan import SeedPlan
 from methods import registry
 from methods.data import images
 from methods.data.mixture import Mixture
@@ -42,13 +43,13 @@ class Watched:
 
 @pytest.fixture(scope="module")
 def dataset():
-    return replace(aviary.load(None, None), train=aviary.draw_split("train", 5))
+    return replace(aviary.load(), train=aviary.draw_split("train", 5))
 
 
 def plan(config, dataset, cache, method):
     seed_plan = SeedPlan(Graph(cache, Machine.detect("float32", 1)), config, dataset, 3)
     rebalancers = registry.entries("rebalancer")
-    return seed_plan.trials(method, config.backbone, rebalancers, held_out(dataset, config))
+    return seed_plan.trials(method, config.backbone, rebalancers, Exam(dataset.test).capped(3))
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,10 @@ import sys
 import pytest
 
 from benchmarks.datasets import aviary
+from benchmarks.datasets.dataset import Exam
 from benchmarks.execution.schedule import Schedule, missing_work
 from benchmarks.graph import code
-from benchmarks.graph.digests import FileDigests
+from benchmarks.graph.digests import FileFacts, file_digest
 from benchmarks.graph.job import run_job
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import SHIPPED
@@ -17,7 +18,7 @@ from benchmarks.graph.stages import Graph
 from benchmarks.suites.plan import SeedPlan
 from methods import registry
 
-DATASET = aviary.load(None, None)
+DATASET = aviary.load()
 AFTER_TRAINING = {"train-features", "rebalance", "test-features", "evaluate"}
 AFTER_FIT = {"render", "select", "train"} | AFTER_TRAINING
 
@@ -25,7 +26,7 @@ AFTER_FIT = {"render", "select", "train"} | AFTER_TRAINING
 def keys(graph, config, seed=0):
     plan = SeedPlan(graph, config, DATASET, seed)
     sca, lws = registry.method("sca"), registry.rebalancer("lws")
-    trial = plan.trials(sca, config.backbone, [lws], DATASET.test)[-1]
+    trial = plan.trials(sca, config.backbone, [lws], Exam(DATASET.test))[-1]
     return {stage.kind: stage.key for stage in trial.result.lineage()}
 
 
@@ -71,11 +72,12 @@ def test_a_model_changed_under_the_same_name_is_noticed(graph, configure, tmp_pa
 
 
 def test_a_file_replaced_with_its_old_size_and_time_is_noticed(tmp_path):
-    digests, file, read = FileDigests(tmp_path), tmp_path / "photo", []
+    file, read = tmp_path / "photo", []
+    digests = FileFacts(tmp_path, "files", lambda path: read.append(path) or file_digest(path))
     file.write_text("one")
     stamp = file.stat()
-    first = digests.of([file], read.append)
-    assert digests.of([file], read.append) == first and read == [file]
+    first = digests.of([file])
+    assert digests.of([file]) == first and read == [file]
     file.write_text("two")
     os.utime(file, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     assert digests.of([file]) != first

@@ -1,13 +1,10 @@
 """What users type and bring: bad input is refused with its cause, before anything slow loads."""
 
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from benchmarks.datasets import flowers
-from benchmarks.graph.digests import FileDigests
 from methods import registry
 from methods.errors import InputError
 
@@ -45,6 +42,11 @@ def command(folder, *arguments):
         (["--seeds", "0-2"], "whole numbers"),
         (["--config", "absent.toml"], "absent.toml cannot be read"),
         (["--dataset", "flowers102", "--data-root", "nowhere"], "lacks jpg"),
+        (["--dataset", "waterbirds"], "lacks images.txt; classes.txt"),
+        (["--dataset", "cub", "--suite", "ood"], "--dataset aviary or waterbirds"),
+        (["--suite", "sweep", "--methods", "mixup"], "makes no images"),
+        (["--suite", "fewshot", "--backbone", "mini-cnn"], "has random weights"),
+        (["--dataset", "."], "is inside"),
     ],
 )
 def test_bad_input_exits_2_with_one_message(arguments, message, tmp_path):
@@ -77,25 +79,3 @@ def test_set_overrides_the_file_which_overrides_the_profile(configure, tmp_path)
 def test_true_is_not_a_number(assignment, configure):
     with pytest.raises(InputError, match=assignment.partition("=")[0]):
         configure(assignment)
-
-
-def test_flowers_trains_on_train_and_validation(shared_data, tmp_path):
-    dataset = flowers.load(shared_data, FileDigests(tmp_path))
-    assert dataset.train.counts == [20] * 102 and len(dataset.test) == 6149
-    assert {p.path for p in dataset.train.pictures}.isdisjoint(
-        p.path for p in dataset.test.pictures
-    )
-    first = [p.path.name for p in dataset.test.pictures].index("image_00001.jpg")
-    assert dataset.test.classes[dataset.test.labels[first]].name == "passion flower"
-
-
-def test_a_missing_or_truncated_photo_is_named(shared_data, tmp_path):
-    copy = shutil.copytree(shared_data / "flowers-102", tmp_path / "flowers-102")
-    photo = copy / "jpg" / "image_06765.jpg"
-    photo.chmod(0o600)
-    photo.write_bytes(photo.read_bytes()[:1500])
-    with pytest.raises(InputError, match=r"image_06765\.jpg cannot be read"):
-        flowers.load(tmp_path, FileDigests(tmp_path))
-    photo.unlink()
-    with pytest.raises(InputError, match=r"missing, such as .*image_06765\.jpg"):
-        flowers.load(tmp_path, FileDigests(tmp_path))

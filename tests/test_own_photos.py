@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.datasets import folder
-from benchmarks.graph.digests import FileDigests
+from benchmarks.datasets.catalogue import own_data
+from benchmarks.datasets.opening import open_dataset
+from benchmarks.graph.photos import Photos
+from benchmarks.suites.settings import OwnData
 from methods.data.images import as_shown
 from methods.errors import InputError
 
@@ -20,7 +22,9 @@ def root(photos, tmp_path):
 
 
 def read(root):
-    return folder.load(root, FileDigests(root.parent / "cache")).train
+    return open_dataset(
+        own_data(str(root)), None, OwnData(), Photos(root.parent / "cache"), True
+    ).train
 
 
 def test_litter_links_and_empty_folders_change_nothing(root):

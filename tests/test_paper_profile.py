@@ -11,10 +11,10 @@ from PIL import Image
 from rich.console import Console
 from test_sampler import PROMPTS, SEEDS, gap, stock_images
 
-from benchmarks.commands.options import Setup
 from benchmarks.commands.preflight import Preflight
+from benchmarks.commands.setup import Setup
 from benchmarks.datasets.catalogue import DATASETS
-from benchmarks.datasets.dataset import Dataset
+from benchmarks.datasets.dataset import Dataset, Exam
 from benchmarks.execution.schedule import missing_work
 from benchmarks.report.recording import make_record
 from benchmarks.stages.text import read_texts
@@ -74,7 +74,7 @@ def plan_for(tiny, endpoint, birds, graph):
             methods=[method], dataset=DATASETS["aviary"], profile=profile, **options
         )
         plan = SeedPlan(graph, setup.config, Dataset(uncaptioned, uncaptioned), 0)
-        (trial,) = plan.trials(setup.methods[0], backbone, [], uncaptioned)
+        (trial,) = plan.trials(setup.methods[0], backbone, [], Exam(uncaptioned))
         return setup, trial, Preflight(setup, graph, missing_work([trial.stages]))
 
     return plan_for
@@ -82,7 +82,7 @@ def plan_for(tiny, endpoint, birds, graph):
 
 def record_of(setup, trial):
     trial.result.run_here()
-    return make_record(trial, setup.config, suite="longtail", dataset="x", profile=setup.profile)
+    return make_record(trial, setup)
 
 
 @pytest.mark.parametrize(("profile", "backbone"), [("paper", "clip-vit-b16"), ("gpu", "clip-rn50")])

@@ -11,8 +11,8 @@ from sklearn import metrics as reference
 
 from benchmarks.classifier.metrics import score
 from benchmarks.datasets.aviary import draw_split
-from benchmarks.suites.longtail import cut_tail, tail_counts
 from benchmarks.suites.settings import LongTail, PoolSettings
+from benchmarks.suites.splits import cut_tail, tail_counts
 from methods.data.images import Category
 from methods.data.mixture import Mixture, epoch_batch
 from methods.data.pools import PoolImage, Request

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from benchmarks.datasets.dataset import Dataset
+from benchmarks.datasets.dataset import Dataset, Exam
 from benchmarks.execution.schedule import Schedule, missing_work
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Graph
@@ -70,7 +70,7 @@ def test_two_workers_end_with_the_weights_of_one(method, files, more, configure,
     for replicas in (1, 2):
         graph = Graph(tmp_path / str(replicas), Machine("cpu", "float32", 2, 1, replicas))
         plan = SeedPlan(graph, config, Dataset(birds, birds), 0)
-        trained = plan.trials(method, "mini-cnn", [], birds)[0].classifier
+        trained = plan.trials(method, "mini-cnn", [], Exam(birds))[0].classifier
         stage = plan.fitted(method) if method.uses_generator else trained
         folders.append(stage.run_here())
         assert stage.job.summary()["replicas"] == replicas

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from benchmarks.report.table import LongTailTable
+from benchmarks.report.table import SuiteTable
 
 
 def record(top1, tail):
@@ -13,7 +13,9 @@ def test_cells_show_sample_deviations_gaps_and_failures_as_they_are():
         ("a|<b>", "SCA"): [record(80, 70), None, record(82, 70)],
         ("net", "Mixup"): [record(41.26, 5)],
     }
-    assert LongTailTable("Title", rows, ["a_note"]).markdown().splitlines() == [
+    assert SuiteTable(
+        "Title", ("top1", "head", "mid", "tail"), rows, ["a_note"]
+    ).markdown().splitlines() == [
         "**Title**",
         "",
         "| Backbone | Method | Top-1 | Head | Mid | Tail | Seeds |",

@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.datasets.dataset import Dataset
+from benchmarks.stages.requests import read_requests
 from benchmarks.stages.text import TEXTS, captioned, write
 from benchmarks.suites.pools import PoolPlan
 from methods import registry
 from methods.data.images import Category, ImageSet
-from methods.data.pools import read_requests
 from methods.errors import InputError
 from methods.settings import TextModelSettings
 from methods.text.captioner import Captioner
@@ -172,7 +172,8 @@ def test_prompts_are_used_evenly_and_half_say_the_meta_class(birds, configure, g
     config = configure(f"prompts.file={file}", "pool.floor=10")
     plan = PoolPlan(graph, config, Dataset(birds, birds), birds, 0)
     prompts = [
-        r.prompt for r in read_requests(plan.requests(registry.method("sca")).run_here(), 0, 300)
+        r.prompt
+        for r in read_requests(plan.requests(registry.method("sca")).run_here(), birds, 0, 300)
     ]
     assert sum(prompt.endswith("on {ice}") for prompt in prompts[:10]) == 5
     assert {"a avik prima at night", "a bird at night"} <= set(prompts)

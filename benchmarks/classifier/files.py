@@ -1,17 +1,33 @@
 """A trained learner in a stage's folder. Its last layer stands apart, for the re-balancers."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file
-from torch import nn
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
 
+from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
 from methods import hardware
 from methods.contracts import Learner
 from methods.weights import save_weights
 
-HEAD = "head.safetensors"
+HEAD, FEATURES, LOSSES = "head.safetensors", "features.safetensors", "losses.json"
+
+
+def save_features(features: Tensor, folder: Path) -> None:
+    save_file({"features": features}, folder / FEATURES)
+
+
+def load_features(folders: Sequence[Path]) -> Tensor:
+    """Each folder's pictures after the last one's."""
+    return torch.cat([load_file(folder / FEATURES)["features"] for folder in folders], dim=-2)
+
+
+def save_losses(losses: Sequence[float], folder: Path) -> None:
+    write_json(folder / LOSSES, losses)
 
 
 def save_head(head: nn.Linear, folder: Path) -> None:

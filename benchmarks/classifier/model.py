@@ -13,12 +13,20 @@ from methods.settings import Settings
 from methods.training import optimise
 
 
+def hidden_layers(features: int, width: int | None) -> nn.Sequential:
+    """The first two of the paper's three-layer head; none without a `width`."""
+    layers = nn.Sequential()
+    if width:
+        for inputs in (features, width):
+            layers.extend([nn.Linear(inputs, width), nn.BatchNorm1d(width), nn.ReLU()])
+    return layers
+
+
 class Classifier(EncoderLearner[ClassifierSettings]):
     def __init__(self, settings: ClassifierSettings, classes: int) -> None:
         backbone = load_encoder(settings.encoder)
-        if width := settings.mlp_width:
-            for _ in range(2):
-                backbone.extend(nn.Linear(backbone.width, width), nn.BatchNorm1d(width), nn.ReLU())
+        if settings.mlp_width:
+            backbone.extend(*hidden_layers(backbone.width, settings.mlp_width))
         super().__init__(settings, classes, backbone, settings.augmentation)
 
     def fit(self, data: Mixture, mixer: BatchMixer[Settings], seed: int) -> list[float]:

@@ -16,6 +16,10 @@ class ClassifierSettings(LearnerSettings):
     encoder: EncoderSettings
     mlp_width: PositiveInt | None = None
     """If set, two layers of this width with batch norm come before the last, as in the paper."""
+    frozen: bool | None = None
+    """Train only the head. None is so in the few-shot and OOD suites."""
+    views: PositiveInt = 8
+    """Augmented views of each image whose features a frozen backbone's head trains on."""
     training: NormalisedRecipe
     augmentation: Augmentation = Augmentation()
     label_smoothing: Share = 0.1

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from benchmarks.commands.options import Setup
 from benchmarks.commands.preflight import Preflight
+from benchmarks.commands.setup import Setup
 from benchmarks.config.settings import Config
-from benchmarks.datasets.folder import SHEET
-from benchmarks.datasets.metadata import METADATA
+from benchmarks.datasets.custom.captions import METADATA
+from benchmarks.datasets.custom.folder import SHEET
 from benchmarks.execution.run import execute
 from benchmarks.execution.schedule import missing_work
 from benchmarks.graph.models import MINIATURES
@@ -30,11 +30,14 @@ PREVIEW_CLASSES, PREVIEW_PHOTOS = 6, 16
 
 class Augmentation:
     def __init__(
-        self, setup: Setup, photos: Path, cache: Path, preview: bool, console: Console
+        self, setup: Setup, cache: Path, preview: bool, dry_run: bool, console: Console
     ) -> None:
-        self.photos, self.console = photos.expanduser().resolve(), console
+        source, self.console = setup.dataset.source, console
+        # What the manifest's sources are relative to.
+        self.photos = source if isinstance(source, Path) else cache.resolve()
+        self.photos = self.photos if self.photos.is_dir() else self.photos.parent
         (self.method,), (seed,), config = setup.methods, setup.seeds, setup.config
-        dataset, graph = setup.open(photos, cache)
+        dataset, graph = setup.open(Path(), cache, dry_run=dry_run, only_train=True)
         if preview:
             # A class that the file lacks should show now, and not in the full run.
             if config.prompts.file:
@@ -45,7 +48,7 @@ class Augmentation:
         self.pool = self.plan.pool(self.method)
         self.work = missing_work([], [self.pool, self.plan.fitted(self.method)])
         self.preflight = Preflight(setup, graph, self.work)
-        self.title = f"{self.method.title} on {self.photos.name}, profile {setup.profile}"
+        self.title = f"{self.method.title} on {setup.dataset.title}, profile {setup.profile}"
         if preview:
             self.title += f": a preview after {PREVIEW_TRAINING:.0%} of the training"
 

@@ -7,8 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.commands.options import Setup
 from benchmarks.commands.preflight import Preflight
+from benchmarks.commands.setup import Setup
 from benchmarks.datasets.aviary import draw_split
 from benchmarks.execution.run import execute
 from benchmarks.execution.schedule import missing_work
@@ -34,7 +34,11 @@ def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
             for shuffled in (False, True):
                 title = method.title + ", shuffled sources" * shuffled
                 requests = plan.requests(method, shuffle_sources=shuffled)
-                inputs = {"shards": plan.shards(method, requests), "requests": requests}
+                inputs = {
+                    "shards": plan.shards(method, requests),
+                    "requests": requests,
+                    "train": plan.train,
+                }
                 stage = graph.add(f"{STAGES}:judge_pool", title, 0.1, judge=judge, **inputs)
                 rows.setdefault(title, []).append(stage)
     drawn = {"birds": draw_split("judge", 50), "generator": config.generator}

@@ -3,9 +3,10 @@
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.commands.options import SUITES
+from benchmarks.config.backbones import TEMPLATE
 from benchmarks.config.load import load_config, profiles
 from benchmarks.datasets.catalogue import DATASETS
+from benchmarks.suites.catalogue import SUITES
 from methods import registry
 
 
@@ -14,10 +15,13 @@ def show_everything(console: Console) -> None:
         name: f"{backbone.encoder.model}, "
         + ("pre-trained" if backbone.encoder.pretrained else "from random weights")
         for profile in profiles()
-        for name, backbone in load_config(profile, DATASETS["aviary"].longtail).backbones.items()
+        for name, backbone in load_config(
+            profile, DATASETS["aviary"], SUITES["longtail"]
+        ).backbones.items()
     }
+    backbones[TEMPLATE] = "Any other pre-trained timm model, as timm/NAME"
     sections = {
-        "Suites": SUITES,
+        "Suites": {suite.name: suite.summary for suite in SUITES.values()},
         "Methods": {
             ", ".join([entry.name, *entry.aliases]): entry.summary
             for entry in registry.entries(*registry.METHODS)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.filesize import decimal
 
-from benchmarks.commands.options import Setup
+from benchmarks.commands.setup import Setup
 from benchmarks.config.tree import models_in
 from benchmarks.execution.schedule import Work
 from benchmarks.graph.models import fetch
@@ -40,6 +40,8 @@ class Preflight:
         console.print("Estimate", style="bold")
         for line in estimate(self.stages, self.graph.machine, to_download):
             console.print(f"  {line}")
+        if self.graph.photos.unread:
+            console.print("  The photos were found but not read. The run checks them first.")
 
     def get_ready(self, console: Console) -> None:
         for stage in self.stages:

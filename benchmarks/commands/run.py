@@ -3,24 +3,29 @@
 import shlex
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from shutil import which
 
 from rich.console import Console
 
-from benchmarks.commands.options import Setup
 from benchmarks.commands.preflight import Preflight
+from benchmarks.commands.setup import Setup
 from benchmarks.execution.run import execute
 from benchmarks.execution.schedule import missing_work
-from benchmarks.files import write_text
+from benchmarks.files import file_name, write_text
+from benchmarks.graph.stages import in_order
 from benchmarks.report.recording import losses, make_record
-from benchmarks.report.records import Record
+from benchmarks.report.records import Record, sweep_point
 from benchmarks.report.sheet import draw_sheet
 from benchmarks.report.summary import outcome_notes, protocol_notes
-from benchmarks.report.table import COLUMNS, LongTailTable, cell
+from benchmarks.report.table import SuiteTable, cell
 from benchmarks.report.tracking import log_suite
-from benchmarks.suites.plan import SeedPlan, Trial, held_out
-from methods.data.pools import read_pool
+from benchmarks.suites.catalogue import METRICS
+from benchmarks.suites.plan import SeedPlan, Trial, exam_for
+from benchmarks.suites.splits import completed, is_lopsided
+from benchmarks.suites.sweep import sweep_points
+from methods.data.pools import iter_pool
 from methods.entry import Entry
 
 
@@ -29,44 +34,67 @@ class SuiteRun:
         self,
         setup: Setup,
         *,
-        suite: str,
-        backbones: Sequence[str],
         rebalancers: Sequence[Entry],
         data_root: Path,
         out: Path,
         cache: Path,
+        dry_run: bool,
         console: Console,
     ) -> None:
-        self.setup, self.suite, self.out, self.console = setup, suite, out, console
-        self.name = f"{suite}-{setup.dataset.name}-{setup.profile}"
-        dataset, self.graph = setup.open(data_root, cache)
-        test = held_out(dataset, setup.config)
-        plans = [SeedPlan(self.graph, setup.config, dataset, seed) for seed in setup.seeds]
+        dataset, self.graph = setup.open(data_root, cache, dry_run=dry_run)
+        protocol, config = setup.protocol, setup.config
+        config = config.changed(longtail=completed(config.longtail, dataset.train, protocol))
+        self.setup, self.out, self.console = replace(setup, config=config), out, console
+        self.name = file_name(f"{setup.suite.name}-{setup.dataset.name}-{setup.profile}")
+        exam, points = exam_for(dataset, protocol, config, self.graph), [config.pool]
+        if setup.suite.name == "sweep":
+            # One pool, of which each point takes a part.
+            points = sweep_points(config.pool, config.sweep)
+            config = config.changed(pool=max([config.pool, *points], key=lambda p: p.multiplier))
+        plans = [SeedPlan(self.graph, config, dataset, seed, protocol) for seed in setup.seeds]
         self.trials = [
             trial
             for plan in plans
-            for backbone in backbones
+            for backbone in setup.backbones
             for method in setup.methods
-            if method.kind != "learner" or backbone == backbones[0]  # it brings its own
-            for trial in plan.trials(method, backbone, rebalancers, test)
+            if method.kind != "learner" or backbone == setup.backbones[0]  # it brings its own
+            for point in (points if method.kind == "synthesizer" else [None])
+            for trial in plan.trials(method, backbone, rebalancers, exam, point)
         ]
+        self.headline, self.columns = protocol.headline, protocol.columns
+        self.notes = [*protocol_notes(self.trials, exam.images, self.setup), *dataset.notes]
+        if setup.dataset.source and any(
+            is_lopsided(s.counts) for s in (dataset.train, dataset.test)
+        ):
+            self.headline, self.columns = "balanced", ("balanced", *self.columns)
+            self.notes.append("The data is lopsided, so the headline is the mean over classes.")
         # Seed by seed, so that whole rows come early; in a seed, the slowest methods start first.
         order = sorted(
             self.trials,
             key=lambda t: (setup.seeds.index(t.seed), -setup.methods.index(t.method)),
         )
         self.work = missing_work([trial.stages for trial in order])
-        self.preflight = Preflight(setup, self.graph, self.work)
-        self.notes = protocol_notes(self.trials, test, setup.config)
+        self.preflight = Preflight(self.setup, self.graph, self.work)
         self.records: dict[Trial, Record] = {}
+
+    def _title(self, trial: Trial) -> str:
+        title, mixing = trial.method.title, trial.mixing
+        if mixing and self.setup.suite.name == "sweep":
+            title += f", {sweep_point(mixing.multiplier, mixing.synthetic_fraction)}"
+        return title + (f" + {trial.rebalance.title}" if trial.rebalance else "")
 
     def show_plan(self) -> None:
         setup, machine, say = self.setup, self.graph.machine, self.console.print
-        stages = {stage for trial in self.trials for stage in trial.result.lineage()}
+        stages = in_order((trial.result for trial in self.trials), lambda stage: True)
+        second = dict.fromkeys(trial.rebalance.title for trial in self.trials if trial.rebalance)
         to_run = sum(len(work.stages) for work in self.work)
-        say(f"Plan: {self.suite} on {setup.dataset.title}, profile {setup.profile}", style="bold")
+        say(
+            f"Plan: {setup.suite.name} on {setup.dataset.title}, profile {setup.profile}",
+            style="bold",
+        )
         for line in (
-            f"Methods: {', '.join(dict.fromkeys(trial.title for trial in self.trials))}.",
+            f"Methods: {', '.join(entry.title for entry in setup.methods)}.",
+            *([f"Second stages: {', '.join(second)}."] if second else []),
             f"Backbones: {', '.join(dict.fromkeys(trial.backbone for trial in self.trials))}. "
             f"Seeds: {', '.join(map(str, setup.seeds))}.",
             *self.notes,
@@ -85,27 +113,27 @@ class SuiteRun:
         return succeeded
 
     def _record_finished(self, announce: bool = True) -> None:
-        setup = self.setup
         for trial in self.trials:
             if trial not in self.records and trial.result.job.is_done:
-                names = {"suite": self.suite, "dataset": setup.dataset.name}
-                record = make_record(trial, setup.config, profile=setup.profile, **names)
+                record = make_record(trial, self.setup, self.headline)
                 self.records[trial] = record.save(self.out)
                 if announce:
-                    scores = (f"{name} {cell([record.metrics[k]])}" for k, name in COLUMNS.items())
-                    who = f"{trial.title} · {trial.backbone} · seed {trial.seed}"
+                    scores = (f"{METRICS[k]} {cell([record.metrics[k]])}" for k in self.columns)
+                    who = f"{self._title(trial)} · {trial.backbone} · seed {trial.seed}"
                     self.console.print(f"{who:<38} {'  '.join(scores)}")
 
-    def _table(self) -> LongTailTable:
-        rows: dict[tuple[str, str], list[Record | None]] = {}
+    def _table(self) -> SuiteTable:
+        setup, rows = self.setup, dict[tuple[str, str], list[Record | None]]()
         # As in the paper, the re-balanced rows come after the plain ones.
         for trial in sorted(self.trials, key=lambda t: (t.backbone, t.rebalance is not None)):
-            rows.setdefault((trial.backbone, trial.title), []).append(self.records.get(trial))
+            rows.setdefault((trial.backbone, self._title(trial)), []).append(
+                self.records.get(trial)
+            )
         title = (
-            f"Long-tail accuracy (%) on {self.setup.dataset.title}, profile {self.setup.profile}: "
+            f"{setup.suite.title} accuracy (%) on {setup.dataset.title}, profile {setup.profile}: "
             "measured, mean ± standard deviation over seeds"
         )
-        return LongTailTable(title, rows, [*self.notes, *outcome_notes(rows)])
+        return SuiteTable(title, self.columns, rows, [*self.notes, *outcome_notes(rows)])
 
     def _sheets(self) -> list[Path]:
         """One for each method with a pool, from the first seed that finished."""
@@ -117,7 +145,7 @@ class SuiteRun:
                     f"{trial.method.title} on {self.setup.dataset.title}, "
                     f"profile {self.setup.profile}, seed {trial.seed}"
                 )
-                draw_sheet(title, trial.train, read_pool(trial.pool.job.folder), path)
+                draw_sheet(title, trial.train, iter_pool(trial.pool.job.folder), path)
                 sheets[trial.method] = path
         return list(sheets.values())
 
@@ -129,6 +157,11 @@ class SuiteRun:
             say(note, style="dim")
         write_text(markdown := self.out / "tables" / f"{self.name}.md", table.markdown())
         sheets = self._sheets()
+        if self.setup.suite.name == "sweep":
+            from benchmarks.report.sweep_plot import draw_sweep  # imports matplotlib
+
+            sheets.append(self.out / "sheets" / f"{self.name}.png")
+            draw_sweep(table.title, table.rows, self.setup.config.pool, sheets[-1])
         say(f"\nTable:   {markdown}")
         for sheet in sheets:
             say(f"Sheet:   {sheet}")

@@ -1,4 +1,4 @@
-"""Builds a run's settings: defaults, then the dataset's, the profile, a file, and `--set`."""
+"""Builds a run's settings: defaults, the dataset's, the profile, the suite's, a file, `--set`."""
 
 import json
 import tomllib
@@ -11,7 +11,8 @@ from pydantic import ValidationError, create_model
 from benchmarks.config.settings import Config
 from benchmarks.config.spelling import respell, unknown
 from benchmarks.config.tree import Tree, merge, nested
-from benchmarks.suites.settings import LongTail
+from benchmarks.datasets.catalogue import DatasetEntry
+from benchmarks.suites.catalogue import Suite
 from methods import registry
 from methods.entry import Entry
 from methods.errors import InputError, choose, read_text
@@ -31,7 +32,8 @@ def find_profile(name: str) -> str:
 
 def load_config(
     profile: str,
-    longtail: LongTail,
+    dataset: DatasetEntry,
+    suite: Suite,
     file: Path | None = None,
     assignments: Sequence[Assignment] = (),
 ) -> Config:
@@ -40,8 +42,9 @@ def load_config(
     model = create_model("Config", __base__=Config, **tables)
     # Defaults are spelled out, so that setting one field of a table keeps the table's others.
     defaults = {entry.name: kind().model_dump() for entry, kind in methods.items()}
-    given: Tree = {"longtail": longtail.model_dump()}
-    layers = [*_profile_layers(profile), _read(file) if file else {}, *map(_parse, assignments)]
+    given: Tree = {"longtail": dataset.longtail.model_dump()}
+    layers = _profile_layers(profile, {"suite": suite.name, "dataset": dataset.name})
+    layers += [dict(suite.settings), _read(file) if file else {}, *map(_parse, assignments)]
     for layer in layers:
         given = merge(given, respell(layer, model, given))
     tree = merge(defaults, given)
@@ -81,10 +84,14 @@ def _apply(table: Any, changes: Mapping[str, Any]) -> Tree:
     return table | inner
 
 
-def _profile_layers(name: str) -> list[Tree]:
-    layer = profiles()[name]
+def _profile_layers(name: str, run: Mapping[str, str]) -> list[Tree]:
+    """Its parent's, its own, then each of its `when` tables that names this suite and dataset."""
+    layer = _read(PROFILES / f"{name}.toml")
     del layer["summary"]
-    return [*_profile_layers(layer.pop("extends")), layer] if "extends" in layer else [layer]
+    layers = _profile_layers(layer.pop("extends"), run) if "extends" in layer else []
+    cases = layer.pop("when", [])
+    met = [case for case in cases if all(own in case.pop(key, [own]) for key, own in run.items())]
+    return [*layers, layer, *met]
 
 
 def _read(path: Path) -> Tree:

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, PositiveInt
 
 from benchmarks.classifier.settings import ClassifierSettings
-from benchmarks.suites.settings import LongTail, PoolSettings
+from benchmarks.suites.settings import FewShot, LongTail, OwnData, PoolSettings, Sweep
 from methods.entry import Entry
 from methods.settings import (
     GeneratorSettings,
@@ -37,6 +37,9 @@ class Config(Settings):
     """The most workers that one training is spread over."""
     test_images_per_class: PositiveInt | None = None
     longtail: LongTail
+    fewshot: FewShot = FewShot()
+    sweep: Sweep = Sweep()
+    own_data: OwnData = OwnData()
     pool: PoolSettings = PoolSettings()
     meta_class: Name = "object"
     """What prompts may call a class whose dataset gives no broader name."""

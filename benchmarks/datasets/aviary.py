@@ -1,28 +1,26 @@
 """The aviary as a dataset. Each image is drawn from its seed when it is needed."""
 
-from pathlib import Path
-
 from benchmarks.aviary.drawing import Bird
-from benchmarks.aviary.species import HABITATS, SPECIES, scene
-from benchmarks.datasets.dataset import Dataset
-from benchmarks.graph.digests import FileDigests
+from benchmarks.aviary.species import HABITATS, SPECIES, WATER, scene
+from benchmarks.datasets.dataset import Dataset, Exam
 from methods.data.images import Category, ImageSet
 from methods.seeds import pick, random_for, stable_seed
 from methods.text.prompts import photo_of
 
 IMAGES_PER_SPECIES = 100
 AT_HOME = 0.8
-"""How often a land bird is on land, and a water bird on water, in every split."""
+"""How often a land bird is on land, and a water bird on water, in every split but the OOD test."""
 
 
-def draw_split(split: str, per_species: int = IMAGES_PER_SPECIES) -> ImageSet:
-    """Splits of different names share no image, and follow the same distribution."""
+def draw_split(split: str, per_species: int = IMAGES_PER_SPECIES, moved: bool = False) -> ImageSet:
+    """Splits of different names share no image. If `moved`, every other bird is away from home."""
     birds, labels, captions = [], [], []
     for label, species in enumerate(SPECIES):
         rng = random_for("aviary", split, label)
         away = [habitat for habitat in HABITATS if habitat not in species.home]
         for index in range(per_species):
-            habitat = pick(rng, species.home if rng.random() < AT_HOME else away)
+            at_home = index % 2 == 0 if moved else rng.random() < AT_HOME
+            habitat = pick(rng, species.home if at_home else away)
             birds.append(Bird(species.traits, habitat, stable_seed("aviary", split, label, index)))
             labels.append(label)
             # What a captioner would say. It names no trait: those must be learnt from pixels.
@@ -31,5 +29,14 @@ def draw_split(split: str, per_species: int = IMAGES_PER_SPECIES) -> ImageSet:
     return ImageSet(tuple(birds), tuple(labels), tuple(captions), classes)
 
 
-def load(root: Path, digests: FileDigests) -> Dataset:
-    return Dataset(draw_split("train"), draw_split("test"), tuple(map(scene, HABITATS)))
+def _shifted() -> Exam:
+    birds = draw_split("shifted", moved=True)
+    groups = []
+    for bird, label in zip(birds.pictures, birds.labels, strict=True):
+        assert isinstance(bird, Bird)
+        groups.append(2 * (SPECIES[label].home == WATER) + (bird.habitat in WATER))
+    return Exam(birds, tuple(groups))
+
+
+def load() -> Dataset:
+    return Dataset(draw_split("train"), draw_split("test"), tuple(map(scene, HABITATS)), _shifted())

@@ -1,22 +1,52 @@
-"""Every dataset by name."""
+"""Every dataset by name, and the entry for the user's own."""
 
-from dataclasses import dataclass
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
 
+from benchmarks.datasets.native import layouts
+from benchmarks.datasets.native.layouts import Layout
 from benchmarks.suites.settings import LongTail
-from methods.errors import choose
+from methods.errors import InputError, nearest, plain
+
+HUB = "hf:"
 
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetEntry:
     name: str
     title: str
-    summary: str
-    loader: str
-    """`module:function`, called with the data root and a `FileDigests`."""
+    summary: str = ""
+    loader: str = ""
+    """`module:function`, called with the folder of each of `layouts`."""
+    layouts: tuple[Layout, ...] = ()
+    source: Path | str | None = None
+    """The user's own folder or table, or a name on Hugging Face."""
     profile: str | None = None
     """The profile used when none is named. None is `gpu` or `cpu`, as the machine allows."""
-    longtail: LongTail
+    longtail: LongTail = field(default_factory=LongTail)
+    has_shift: bool = False
+    """Whether it has a test with moved backgrounds."""
 
+
+def _native(
+    name: str, title: str, loader: str, longtail: LongTail, *found_in: Layout
+) -> DatasetEntry:
+    return DatasetEntry(
+        name=name,
+        title=title,
+        summary=f"{title}, from " + " and ".join(f"{place.folders[0]}/" for place in found_in),
+        loader=f"benchmarks.datasets.native.{loader}",
+        layouts=found_in,
+        longtail=longtail,
+        has_shift=layouts.WATERBIRDS in found_in,
+    )
+
+
+_SMALL = LongTail(imbalance=0.01, head_above=20, tail_below=5)  # Diff-Mix's CUB-LT
+_LARGE = LongTail(imbalance=0.01, head_above=100, tail_below=20)
+_UNCUT = _LARGE.changed(imbalance=0)
+_FLOWERS = LongTail(imbalance=0.05, head_above=10, tail_below=3)
 
 DATASETS = {
     entry.name: entry
@@ -27,26 +57,61 @@ DATASETS = {
             summary="30 species of drawn birds at 32 px; needs no files",
             loader="benchmarks.datasets.aviary:load",
             profile="mini",
-            longtail=LongTail(imbalance=0.025, head_above=20, tail_below=5),
+            longtail=_SMALL.changed(imbalance=0.025),
+            has_shift=True,
         ),
-        DatasetEntry(
-            name="flowers102",
-            title="Flowers-102",
-            summary="Oxford Flowers-102, from DATA_ROOT/flowers-102",
-            loader="benchmarks.datasets.flowers:load",
-            longtail=LongTail(imbalance=0.05, head_above=10, tail_below=3),
+        _native("cub", "CUB-200-2011", "birds:cub", _SMALL, layouts.CUB),
+        _native("aircraft", "FGVC-Aircraft", "torchvision_sets:aircraft", _SMALL, layouts.AIRCRAFT),
+        _native("flowers102", "Flowers-102", "torchvision_sets:flowers", _FLOWERS, layouts.FLOWERS),
+        _native("cars", "Stanford Cars", "stanford:cars", _SMALL, layouts.CARS),
+        _native("dogs", "Stanford Dogs", "stanford:dogs", _SMALL, layouts.DOGS),
+        _native("food101", "Food-101", "torchvision_sets:food", _LARGE, layouts.FOOD),
+        _native("imagenet", "ImageNet-1K", "imagenet:whole", _LARGE, layouts.IMAGENET),
+        _native("imagenet-lt", "ImageNet-LT", "imagenet:long_tailed", _UNCUT, layouts.IMAGENET_LT),
+        _native("inat2018", "iNaturalist 2018", "inaturalist:load", _UNCUT, layouts.INATURALIST),
+        _native("places365", "Places365", "places:whole", _LARGE, layouts.PLACES),
+        _native("places-lt", "Places-LT", "places:long_tailed", _UNCUT, layouts.PLACES_LT),
+        _native(
+            "waterbirds", "Waterbirds", "birds:waterbirds", _SMALL, layouts.CUB, layouts.WATERBIRDS
         ),
     )
 }
 
-OWN_PHOTOS = DatasetEntry(
-    name="folder",
-    title="Own photos",
-    summary="A folder for each class",
-    loader="benchmarks.datasets.folder:load",
-    longtail=LongTail(imbalance=1, head_above=100, tail_below=20),
-)
+
+def own_data(text: str) -> DatasetEntry:
+    source: Path | str = text.removeprefix(HUB)
+    name = str(source)
+    if source == text:
+        source = Path(source).expanduser().resolve()
+        name = source.name if source.is_dir() else f"{source.parent.name}/{source.name}"
+    # Its results must never pass for those of a published dataset.
+    name = f"own-{name}" if plain(name) in map(plain, DATASETS) else name
+    return DatasetEntry(name=name, title=name, source=source)
 
 
-def find_dataset(name: str) -> DatasetEntry:
-    return DATASETS[choose("dataset", name, DATASETS)]
+def find_dataset(text: str) -> DatasetEntry:
+    """A name wins over a folder of that name, which is written `./name`."""
+    if plain(closest := nearest(text, DATASETS)) == plain(text):
+        return DATASETS[closest]
+    if text.startswith(HUB):
+        return own_data(text)
+    if not text.strip() or not (path := Path(text).expanduser()).exists():
+        raise InputError(
+            f"'{text}' is no dataset, folder or file. Did you mean '{closest}'? Choose from: "
+            f"{', '.join(DATASETS)}; or give a folder, a table of labels, or {HUB}OWNER/NAME."
+        )
+    _refuse_native(path.resolve())
+    return own_data(text)
+
+
+def _refuse_native(folder: Path) -> None:
+    """Read as class folders, `cars_train` and `cars_test` would be two classes."""
+    for entry in reversed(DATASETS.values()):
+        if entry.layouts and all(
+            any(not layout.lacking(place) for place in layout.places(folder))
+            for layout in entry.layouts
+        ):
+            raise InputError(
+                f"{folder} holds {entry.title} in its makers' layout. Name the dataset, and give "
+                f"the folder as its root: {entry.name} --data-root {shlex.quote(str(folder))}"
+            )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchmarks.graph.stages import Stage
+from benchmarks.graph.stages import Stage, in_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +26,10 @@ def missing_work(trials: Sequence[Sequence[Stage]], others: Sequence[Stage] = ()
     """What is not cached yet, with each trial's shared stages just ahead of it."""
     owned = {stage for trial in trials for stage in trial}
     work: dict[Stage, Work] = {}
+    seen, missing = set[Stage](), set[Stage]()
     for stages in [*trials, *([stage] for stage in others)]:
-        missing = stages[-1].missing()
-        work |= {s: Work((s,), is_trial=False) for s in missing if s not in owned and s not in work}
+        missing.update(new := in_order(stages[-1:], lambda s: not s.job.is_done, seen))
+        work |= {stage: Work((stage,), is_trial=False) for stage in new if stage not in owned}
         if own := tuple(stage for stage in stages if stage in owned and stage in missing):
             work.setdefault(own[-1], Work(own, is_trial=True))
     return list(work.values())
@@ -68,4 +69,8 @@ class Schedule:
         self._unfinished -= {stage for stage in work.stages if stage.job.is_done}
         if failed := [stage for stage in work.stages if not stage.job.is_done]:
             self.failures[failed[0]] = error or "Its output never reached the cache."
-            self.waiting = [w for w in self.waiting if failed[0] not in w.stages[-1].missing()]
+            lost = set(failed)
+            for stage in in_order(self._unfinished, self._unfinished.__contains__):
+                if not lost.isdisjoint(stage.inputs):
+                    lost.add(stage)
+            self.waiting = [item for item in self.waiting if lost.isdisjoint(item.stages)]

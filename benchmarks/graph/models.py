@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.graph.code import digest
-from benchmarks.graph.digests import FileDigests
+from benchmarks.graph.digests import FileFacts, file_digest
 from methods.errors import InputError
 from methods.model_files import SMALL_FILES, lacking, wrong_kind
 from methods.settings import ModelSettings
@@ -27,8 +27,8 @@ class Model:
 class Models:
     """Problems are collected and not raised, so that a user hears of all of them at once."""
 
-    def __init__(self, digests: FileDigests) -> None:
-        self.digests = digests
+    def __init__(self, cache: Path) -> None:
+        self.digests = FileFacts(cache, "model_files", file_digest)
         self.found: dict[ModelSettings, Model] = {}
 
     def find(self, settings: ModelSettings) -> Model:
@@ -45,6 +45,8 @@ class Models:
         names = sorted(path.relative_to(folder) for path in files if path.is_file())
         names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
         digests = self.digests.of([folder / name for name in names])
+        if errors := [error for error in digests if isinstance(error, OSError)]:
+            return Model(folder, problem=f"{errors[0].filename}: {errors[0].strerror}")
         return Model(folder, digest(repr([[name.as_posix() for name in names], digests])))
 
 

@@ -1,6 +1,6 @@
 """The graph of stages. Each output's key is a hash of exactly what it depends on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,13 +9,16 @@ from typing import Any
 from pydantic import BaseModel
 
 from benchmarks.graph.code import digest, fingerprint, library_versions
-from benchmarks.graph.digests import FileDigests
 from benchmarks.graph.job import Job, run_job
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import Model, Models
+from benchmarks.graph.photos import Photos
 from benchmarks.graph.reference import MethodRef
 from methods.data.images import Category, ImageSet
 from methods.settings import ModelSettings
+
+PLAIN = {int, str}
+"""Lists of these can be very long, so their items are passed over without a call."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +37,11 @@ class Stage:
 
     def lineage(self) -> list["Stage"]:
         """All that it depends on, in an order in which they can run, and then itself."""
-        return list(dict.fromkeys([*(s for up in self.inputs for s in up.lineage()), self]))
+        return in_order([self], lambda stage: True)
 
     def missing(self) -> list["Stage"]:
         """The part of its lineage that must run before its output exists."""
-        if self.job.is_done:
-            return []
-        return list(dict.fromkeys([*(s for up in self.inputs for s in up.missing()), self]))
+        return in_order([self], lambda stage: not stage.job.is_done)
 
     def run_here(self, on_progress: Callable[["Stage"], None] = lambda stage: None) -> Path:
         """Run it and what it needs in this process, without Ray."""
@@ -49,10 +50,23 @@ class Stage:
         return self.job.folder
 
 
+def in_order(
+    ends: Iterable[Stage], wanted: Callable[[Stage], bool], seen: set[Stage] | None = None
+) -> list[Stage]:
+    """The `wanted` stages that lead to `ends`, inputs first. Those in `seen` are passed over."""
+    seen, order = set() if seen is None else seen, []
+    for stage in ends:
+        if stage not in seen:
+            seen.add(stage)
+            if wanted(stage):
+                order += [*in_order(stage.inputs, wanted, seen), stage]
+    return order
+
+
 class Graph:
-    def __init__(self, cache: Path, machine: Machine) -> None:
+    def __init__(self, cache: Path, machine: Machine, photos: Photos | None = None) -> None:
         self.cache, self.machine = cache.resolve(), machine
-        self.models = Models(FileDigests(self.cache))
+        self.models, self.photos = Models(self.cache), photos or Photos(self.cache)
         self._stages: dict[str, Stage] = {}
         self._image_sets: dict[int, tuple[ImageSet, str]] = {}
 
@@ -107,7 +121,7 @@ class Graph:
             case ImageSet():
                 return self._describe_images(value)
             case tuple() | list():
-                return [self._describe(item) for item in value]
+                return [item if type(item) in PLAIN else self._describe(item) for item in value]
             case Category():
                 return repr(value)
             case None | str() | int() | float():
@@ -118,6 +132,8 @@ class Graph:
         if id(images) not in self._image_sets:
             readers = sorted(map(fingerprint, {type(p).__module__ for p in images.pictures}))
             identities = [picture.identity for picture in images.pictures]
+            if not all(identities):
+                raise ValueError("A stage cannot depend on photos that have not been checked.")
             content = (readers, identities, images.labels, images.captions, images.classes)
             # The set is kept, so that its id is not used again.
             self._image_sets[id(images)] = (images, digest(repr(content)))
@@ -136,7 +152,8 @@ def _parts(value: Any) -> Iterator[Any]:
         value = [field for _, field in value]
     if isinstance(value, tuple | list):
         for item in value:
-            yield from _parts(item)
+            if type(item) not in PLAIN:
+                yield from _parts(item)
 
 
 def _resolve(value: Any) -> Any:
@@ -146,5 +163,5 @@ def _resolve(value: Any) -> Any:
         case Model():
             return value.folder
         case tuple() | list():
-            return tuple(_resolve(item) for item in value)
+            return tuple(item if type(item) in PLAIN else _resolve(item) for item in value)
     return value

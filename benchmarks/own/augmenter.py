@@ -13,8 +13,9 @@ import torch
 from PIL import Image
 from rich.console import Console
 
-from benchmarks.commands.options import Setup, apart, unused, writable
+from benchmarks.commands.options import apart, unused, writable
 from benchmarks.commands.preflight import Preflight
+from benchmarks.commands.setup import Setup
 from benchmarks.execution.progress import Display
 from benchmarks.execution.schedule import missing_work
 from benchmarks.graph.reference import MethodRef
@@ -61,9 +62,9 @@ class Augmenter:
     ) -> Self:
         """`folder` has a folder for each class. `settings` has the keys that `--set` takes."""
         given = [("workers", 1), *(settings or {}).items()]
-        setup = Setup.for_photos(method, profile, seed, None, given)
+        setup = Setup.for_photos(os.fspath(folder), method, profile, seed, None, given)
         apart(Path(folder), Path(cache))
-        dataset, graph = setup.open(Path(folder), writable(Path(cache)))
+        dataset, graph = setup.open(Path(), writable(Path(cache)), only_train=True)
         plan = PoolPlan(graph, setup.config, dataset, dataset.train, seed)
         stage, console = plan.fitted(setup.methods[0]), Console(stderr=True, markup=False)
         Preflight(setup, graph, missing_work([], [stage])).get_ready(console)

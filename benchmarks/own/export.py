@@ -1,13 +1,14 @@
 """Writes a pool as an image set that torchvision and Hugging Face's imagefolder load."""
 
 import json
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.datasets.folder import SHEET
-from benchmarks.datasets.metadata import METADATA
-from benchmarks.files import new_folder
+from benchmarks.datasets.custom.captions import METADATA
+from benchmarks.datasets.custom.folder import SHEET
+from benchmarks.files import file_name, new_folder
 from benchmarks.report.sheet import draw_sheet
 from methods.data.images import ImageFile, ImageSet
 from methods.data.pools import PoolImage
@@ -22,12 +23,12 @@ def export_pool(
             request = image.request
             label, source = train.classes[request.target].folder, train.pictures[request.source]
             assert isinstance(source, ImageFile)
-            (draft / label).mkdir(exist_ok=True)
-            shutil.copyfile(image.file, draft / label / image.file.name)
+            (draft / (folder := file_name(label, 255))).mkdir(exist_ok=True)
+            shutil.copyfile(image.file, draft / folder / image.file.name)
             row = {
-                "file_name": f"{label}/{image.file.name}",
+                "file_name": f"{folder}/{image.file.name}",
                 "label": label,
-                "source": source.path.relative_to(root).as_posix(),
+                "source": Path(os.path.relpath(source.path, root)).as_posix(),
                 "prompt": request.prompt,
                 "seed": request.seed,
                 "scores": image.scores or None,

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch.utils.data import Dataset
 
-from benchmarks.datasets.folder import class_folders
+from benchmarks.datasets.custom.folder import class_folders
 from methods.data.images import ImageFile
 from methods.errors import InputError
 

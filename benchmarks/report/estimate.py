@@ -12,6 +12,7 @@ from rich.filesize import decimal
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Stage
 from benchmarks.report.model_size import Size, measure
+from methods.data.images import load
 from methods.settings import Use
 from methods.text.chat import LOCAL_TOKENS
 from methods.text.settings import Endpoint
@@ -38,7 +39,7 @@ def estimate(stages: Sequence[Stage], machine: Machine, to_download: int) -> lis
             stored += 4 * use.stored * sizes[key].parameters
         if count:
             sides = [given["stored_size"], given["generator"] and given["generator"].size]
-            side = min([*filter(None, sides)] or given["train"].pictures[0].open().size)
+            side = min([*filter(None, sides)] or load(given["train"].pictures[0], 256).size)
             images += count * 4096 * math.ceil(PNG_BYTES_PER_PIXEL * side**2 / 4096)
     rate = _peak_rate(machine) * machine.slots
     fastest, slowest = (_duration(flop / (rate * share)) for share in UTILISATION)
@@ -73,6 +74,10 @@ def _uses(kind: str, given: Any, rendered: int) -> Iterator[Use]:
             yield from given["learner"].settings.training_uses(len(given["train"]))
         case "test-features":
             yield Use(given["learner"].settings.backbone, len(given["test"]))
+        case "encode-test":
+            yield Use(given["encoder"], len(given["test"]))
+        case "encode-views" if not given["pool"]:
+            yield Use(given["encoder"], given["views"] * len(given["train"]))
         case "caption":
             yield Use(given["model"], TOKENS_PER_CAPTION * len(given["images"]))
         case "write" if not isinstance(given["writer"], Endpoint):

@@ -3,7 +3,6 @@
 import json
 import platform
 import subprocess
-from collections import Counter
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -12,18 +11,17 @@ from typing import Any
 
 from benchmarks import __version__
 from benchmarks.classifier.metrics import Scores
-from benchmarks.config.settings import Config
+from benchmarks.commands.setup import Setup
 from benchmarks.graph.code import digest, library_versions
 from benchmarks.report.records import Record
 from benchmarks.suites.plan import Trial
-from methods.data.pools import read_pool
 
 
-def make_record(trial: Trial, config: Config, *, suite: str, dataset: str, profile: str) -> Record:
+def make_record(trial: Trial, setup: Setup, headline: str = "top1") -> Record:
     scores = Scores.model_validate_json((trial.result.job.folder / "scores.json").read_bytes())
-    pool = read_pool(trial.pool.job.folder) if trial.pool else []
-    made = Counter(image.request.target for image in pool)
-    kept = Counter(image.request.target for image in pool if image.kept)
+    config, pool = setup.config, dict.fromkeys(("synthetic", "kept"), [0] * len(scores.tested))
+    if trial.pool:
+        pool = json.loads((trial.pool.job.folder / "counts.json").read_bytes())
     train, lineage = trial.train, trial.result.lineage()
     seconds: dict[str, float] = {}
     for stage in lineage:
@@ -35,23 +33,24 @@ def make_record(trial: Trial, config: Config, *, suite: str, dataset: str, profi
     del machine["seconds"]
     return Record(
         id=trial.result.key,
-        suite=suite,
-        dataset=dataset,
-        profile=profile,
+        suite=setup.suite.name,
+        dataset=setup.dataset.name,
+        profile=setup.profile,
         method=trial.method.name,
         backbone=trial.backbone,
         rebalance=trial.rebalance.name if trial.rebalance else None,
         seed=trial.seed,
         metrics=scores.metrics,
+        headline=headline,
         classes={
-            "name": [category.name for category in train.classes],
+            "name": [category.title for category in train.classes],
             "group": [config.longtail.group(count) for count in train.counts],
             "real": train.counts,
-            "synthetic": [made[label] for label in range(len(train.classes))],
-            "kept": [kept[label] for label in range(len(train.classes))],
+            **pool,
+            "tested": scores.tested,
             "top1": scores.per_class,
         },
-        settings=_settings(trial, config),
+        settings=_settings(trial, setup),
         provenance={
             "version": __version__,
             "commit": _commit(),
@@ -75,15 +74,18 @@ def losses(trial: Trial) -> list[float]:
     return list(json.loads((trial.classifier.job.folder / "losses.json").read_bytes()))
 
 
-def _settings(trial: Trial, config: Config) -> dict[str, Any]:
+def _settings(trial: Trial, setup: Setup) -> dict[str, Any]:
     """Only those that bear on this trial."""
     method, used = trial.method, {"longtail", "test_images_per_class", trial.method.name}
-    extra: dict[str, Any] = {}
+    config, extra = setup.config, dict[str, Any](protocol=setup.protocol.name)
+    if setup.protocol.few_shot:
+        used.add("fewshot")
+    if setup.dataset.source:
+        used.add("own_data")
     if method.kind != "learner":
         extra["classifier"] = config.backbones[trial.backbone].model_dump(mode="json")
-    if trial.pool:
-        used.add("pool")
-        extra["policy"] = "matched"
+    if trial.mixing:
+        extra |= {"pool": trial.mixing.model_dump(mode="json"), "policy": "matched"}
     if method.uses_generator:
         parts = config.generation(method)._asdict().items()
         extra |= {name: part and part.model_dump(mode="json") for name, part in parts}

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from benchmarks.files import write_text
+from benchmarks.files import file_name, write_text
+
+
+def sweep_point(multiplier: float, fraction: float) -> str:
+    return f"K = {multiplier:g}, P = {fraction:g}"
 
 
 class Record(BaseModel, frozen=True):
@@ -22,21 +25,30 @@ class Record(BaseModel, frozen=True):
     seed: int
     metrics: dict[str, float | None]
     """In percent; null where undefined."""
+    headline: str = "top1"
+    """The metric by which methods are ranked."""
     classes: dict[str, list[Any]]
-    """Columns with a row for each class: `name`, `group`, `real`, `synthetic`, `kept`, `top1`."""
+    """Columns with a row for each class, such as `name`, `real` and `top1`."""
     settings: dict[str, Any]
     provenance: dict[str, Any]
     cost: dict[str, Any]
 
     @property
+    def point(self) -> str:
+        """Its K and P, in a sweep."""
+        pool = self.suite == "sweep" and self.settings.get("pool")
+        return sweep_point(pool["multiplier"], pool["synthetic_fraction"]) if pool else ""
+
+    @property
     def name(self) -> str:
-        parts = (self.method, self.rebalance, self.backbone, f"seed{self.seed}")
+        point = self.point.replace(" = ", "").replace(", ", "_")
+        parts = (self.method, point, self.rebalance, self.backbone, f"seed{self.seed}")
         return "_".join(filter(None, parts))
 
     def save(self, out: Path) -> "Record":
         """Returns the record as it is stored: one that is already there stays as it is."""
-        name = f"{self.suite}_{self.dataset}_{self.profile}_{self.name}_{self.id[:10]}.json"
-        path = out / "records" / quote(name, safe="")
+        name = file_name(f"{self.suite}_{self.dataset}_{self.profile}_{self.name}", 200)
+        path = out / "records" / f"{name}_{self.id[:10]}.json"
         if not path.exists():
             write_text(path, self.model_dump_json() + "\n")
         return read_record(path)

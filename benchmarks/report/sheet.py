@@ -1,13 +1,13 @@
 """A sheet of source and generated images, from the largest class to the smallest."""
 
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from methods.data.images import ImageSet, Picture, square
+from methods.data.images import ImageSet, Picture, load, square
 from methods.data.pools import PoolImage
 
 ROWS, PAIRS = 10, 5
@@ -21,10 +21,13 @@ def spread_by_size(labels: Collection[int], counts: Sequence[int], most: int) ->
     return [by_size[int(rank)] for rank in ranks]
 
 
-def draw_sheet(title: str, train: ImageSet, pool: Sequence[PoolImage], path: Path) -> None:
+def draw_sheet(title: str, train: ImageSet, pool: Iterable[PoolImage], path: Path) -> None:
     """Each class's first requests, kept or not: nothing is picked for its looks."""
-    counts = train.counts
-    labels = spread_by_size({image.request.target for image in pool}, counts, ROWS)
+    counts, firsts = train.counts, dict[int, list[PoolImage]]()
+    for image in pool:
+        if len(own := firsts.setdefault(image.request.target, [])) < PAIRS:
+            own.append(image)
+    labels = spread_by_size(firsts, counts, ROWS)
     pair_width, row_height = 2 * TILE + GAP, TILE + CAPTION
     sheet = Image.new("RGB", (MARGIN + PAIRS * pair_width, TOP + len(labels) * row_height), "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
@@ -35,8 +38,7 @@ def draw_sheet(title: str, train: ImageSet, pool: Sequence[PoolImage], path: Pat
         top = TOP + row * row_height
         name = textwrap.fill(train.classes[label].name, 24)
         pen.text((8, top + 30), f"{name}\n{counts[label]} real", "black", font)
-        shown = [image for image in pool if image.request.target == label][:PAIRS]
-        for column, image in enumerate(shown):
+        for column, image in enumerate(firsts[label]):
             left = MARGIN + column * pair_width
             sheet.paste(_tile(train.pictures[image.request.source]), (left, top))
             sheet.paste(_tile(image.picture), (left + TILE, top))
@@ -50,6 +52,6 @@ def draw_sheet(title: str, train: ImageSet, pool: Sequence[PoolImage], path: Pat
 
 
 def _tile(picture: Picture) -> Image.Image:
-    image = picture.open()
+    image = load(picture, TILE)
     # Small images keep their pixels, which smoothing would flatter.
     return square(image, min(*image.size, TILE)).resize((TILE, TILE), Image.Resampling.NEAREST)

@@ -3,42 +3,81 @@
 from collections.abc import Sequence
 from statistics import mean
 
+from benchmarks.commands.setup import Setup
 from benchmarks.config.settings import Config
 from benchmarks.config.tree import models_in
 from benchmarks.report.records import Record
 from benchmarks.report.table import Rows
+from benchmarks.suites.catalogue import METRICS
 from benchmarks.suites.plan import Trial
 from benchmarks.suites.settings import GROUPS
 from methods.data.images import ImageSet
 from methods.entry import Entry
+from methods.errors import few
+
+TOO_FEW = 5
+"""With fewer test images, one of them moves a class's accuracy by 25 points or more."""
 
 
-def protocol_notes(trials: Sequence[Trial], test: ImageSet, config: Config) -> list[str]:
+def protocol_notes(trials: Sequence[Trial], test: ImageSet, setup: Setup) -> list[str]:
     # Seeds choose which classes are rare and which images stay, and never the sizes.
-    counts, limits = trials[0].train.counts, config.longtail
-    groups = [limits.group(count) for count in counts]
-    head, mid, tail = (groups.count(group) for group in GROUPS)
+    train, config = trials[0].train, setup.config
+    counts, limits, shots = train.counts, config.longtail, config.fewshot.shots
+    sizes = f"from {max(counts)} down to {min(counts)}" if len(set(counts)) > 1 else counts[0]
     notes = [
-        f"Data: {sum(counts):,} training images in {len(counts)} classes, from {max(counts)} down "
-        f"to {min(counts)} a class; {len(test):,} test images.",
-        f"Groups: {head} head classes (over {limits.head_above} images), {mid} mid, {tail} tail "
-        f"(under {limits.tail_below})."
-        + (" An empty group is n/a." if 0 in (head, mid, tail) else ""),
+        f"Data: {sum(counts):,} training images in {len(counts):,} classes, {sizes} a class; "
+        f"{len(test):,} test images."
     ]
+    if setup.protocol.name == "longtail":
+        groups = [limits.group(count) for count in counts]
+        head, mid, tail = (groups.count(group) for group in GROUPS)
+        notes.append(
+            f"Groups: {head} head classes (over {limits.head_above} images), {mid} mid, {tail} "
+            f"tail (under {limits.tail_below})."
+            + (" An empty group is n/a." if 0 in (head, mid, tail) else "")
+            + ("" if limits.imbalance else " The data is used as it is, with no cut.")
+        )
+    if setup.protocol.few_shot and (short := sum(count < shots for count in counts)):
+        notes.append(
+            f"{short:,} classes have fewer than {shots} images, and use all that they have."
+        )
+    if setup.protocol.shifted:
+        notes.append(
+            "L,W is land birds on water, and so on. Avg. is the plain mean of the four groups."
+        )
+    if not config.test_images_per_class and setup.dataset.source:
+        notes += thin_classes_notes(train, test)
+    if frozen := [name for name in setup.backbones if config.backbones[name].frozen]:
+        notes.append(f"Frozen, with only the head trained: {', '.join(frozen)}.")
     methods = list(dict.fromkeys(trial.method for trial in trials if trial.pool))
-    if methods:
+    if setup.suite.name == "sweep":
+        notes.append(f"Protocol: {setup.protocol.name}. Vanilla is the point where K or P is 0.")
+    elif methods:
         notes.append(
             f"Pools (matched policy): {pool_size(counts, config)}, "
             f"P = {config.pool.synthetic_fraction:g}."
         )
-    return [*notes, *generation_notes(methods, trials[0].train, config)]
+    return [*notes, *generation_notes(methods, train, config)]
+
+
+def thin_classes(test: ImageSet) -> list[str]:
+    return [c.title for c, count in zip(test.classes, test.counts, strict=True) if count < TOO_FEW]
+
+
+def thin_classes_notes(train: ImageSet, test: ImageSet) -> list[str]:
+    unseen = [c.title for c, count in zip(train.classes, train.counts, strict=True) if not count]
+    found = {
+        f"Too few test images to judge (under {TOO_FEW})": thin_classes(test),
+        "No training images, so their test images count as errors": unseen,
+    }
+    return [f"{what}: {few(names)}." for what, names in found.items() if names]
 
 
 def pool_size(counts: Sequence[int], config: Config) -> str:
     pool = config.pool
+    floor = f", at least {pool.floor} a class" * (pool.floor > 1)
     return (
-        f"{sum(map(pool.count, counts)):,} images before filtering "
-        f"(K = {pool.multiplier:g}, at least {pool.floor} a class)"
+        f"{sum(map(pool.count, counts)):,} images before filtering (K = {pool.multiplier:g}{floor})"
     )
 
 
@@ -83,17 +122,20 @@ def outcome_notes(rows: Rows) -> list[str]:
             continue
         made, kept = (sum(sum(r.classes[c]) for r in records) for c in ("synthetic", "kept"))
         if kept < made:
-            fewest = min(n for record in records for n in record.classes["kept"])
+            pairs = (zip(r.classes["kept"], r.classes["synthetic"], strict=True) for r in records)
+            fewest = min(left for classes in pairs for left, asked in classes if asked)
             notes.append(
                 f"{title}'s filter kept {kept / made:.0%} of its pool, "
                 f"and at least {fewest} a class."
             )
         if vanilla := complete.get((backbone, "Vanilla")):
-            loss = _top1(vanilla) - _top1(records)
+            loss, metric = _headline(vanilla) - _headline(records), METRICS[records[0].headline]
             if loss >= 0.05:
-                notes.append(f"{title} is {loss:.1f} points below Vanilla in top-1 on {backbone}.")
+                notes.append(
+                    f"{title} is {loss:.1f} points below Vanilla on {backbone} ({metric})."
+                )
     return list(dict.fromkeys(notes))
 
 
-def _top1(records: Sequence[Record]) -> float:
-    return mean(record.metrics["top1"] or 0.0 for record in records)
+def _headline(records: Sequence[Record]) -> float:
+    return mean(record.metrics[record.headline] or 0.0 for record in records)

@@ -4,26 +4,37 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
 
-from benchmarks.classifier.files import load_head, load_learner
+from benchmarks.classifier.files import load_features, load_head, load_learner, save_features
 from benchmarks.classifier.metrics import score
 from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
 from benchmarks.suites.settings import Group
 from methods.data.images import ImageSet
-
-FEATURES = "test.safetensors"
+from methods.encoders import load_encoder
+from methods.learners import encode
+from methods.settings import EncoderSettings
 
 
 def test_features(out: Path, *, learner: MethodRef, classifier: Path, test: ImageSet) -> None:
-    features = load_learner(learner, classifier).features(test.pictures)
-    save_file({"features": features}, out / FEATURES)
+    save_features(load_learner(learner, classifier).features(test.pictures), out)
+
+
+def encode_test(out: Path, *, encoder: EncoderSettings, test: ImageSet) -> None:
+    """A frozen backbone's features, which serve every method and seed."""
+    save_features(encode(load_encoder(encoder), test.pictures), out)
 
 
 def evaluate(
-    out: Path, *, head: Path, features: Path, labels: Sequence[int], groups: Sequence[Group]
+    out: Path,
+    *,
+    head: Path,
+    features: Path,
+    labels: Sequence[int],
+    groups: Sequence[Group],
+    backgrounds: Sequence[int],
 ) -> None:
+    layer = load_head(head).cpu()
     with torch.no_grad():
-        logits = load_head(head).cpu()(load_file(features / FEATURES)["features"])
-    write_json(out / "scores.json", score(logits.numpy(), labels, groups).model_dump())
+        logits = layer(load_features([features])).numpy()
+    write_json(out / "scores.json", score(logits, labels, groups, backgrounds).model_dump())

@@ -1,14 +1,18 @@
 """From training images to a pool: fit a synthesizer, render in shards, and filter."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
+from benchmarks.stages.requests import read_requests
 from benchmarks.stages.text import captioned
 from methods.contracts import Synthesizer
 from methods.data.images import ImageSet, reduced
-from methods.data.pools import PoolImage, read_pool, read_requests, write_pool
+from methods.data.pools import PoolImage, iter_pool, write_pool
 from methods.settings import GeneratorSettings, Recipe, Sampling
 
 
@@ -66,7 +70,7 @@ def render(
 ) -> None:
     synthesizer = _build(method, train, generator, base)
     synthesizer.load(fitted, sampling or Sampling())
-    rendered = synthesizer.render(read_requests(requests, *span))
+    rendered = synthesizer.render(read_requests(requests, train, *span))
     scores = synthesizer.score(rendered)
     images = []
     for index, (number, made) in enumerate(zip(range(*span), rendered, strict=True)):
@@ -76,10 +80,26 @@ def render(
     write_pool(out, images)
 
 
-def select(out: Path, *, method: MethodRef, train: ImageSet, shards: Sequence[Path]) -> None:
-    images = [image for shard in shards for image in read_pool(shard)]
-    scores = {name: [image.scores[name] for image in images] for name in images[0].scores}
-    targets = [image.request.target for image in images]
+def select(
+    out: Path, *, method: MethodRef, train: ImageSet, shards: Sequence[Path], counts: Sequence[int]
+) -> None:
+    """The pool is each class's first `counts` images, so a smaller K needs no images of its own."""
+
+    def images() -> Iterator[PoolImage]:
+        seen = Counter[int]()
+        for image in (image for shard in shards for image in iter_pool(shard)):
+            seen[target := image.request.target] += 1
+            if seen[target] <= counts[target]:
+                yield image
+
+    targets, scores = [], defaultdict(list)
+    for image in images():
+        targets.append(image.request.target)
+        for name, value in image.scores.items():
+            scores[name].append(value)
     kept = _build(method, train, None, None).keep(targets, scores)
-    pairs = zip(images, kept, strict=True)
+    pairs = zip(images(), kept, strict=True)
     write_pool(out, (image.model_copy(update={"kept": flag}) for image, flag in pairs))
+    tallies = {"synthetic": Counter(targets), "kept": Counter(compress(targets, kept))}
+    labels = range(len(train.classes))
+    write_json(out / "counts.json", {k: [v[label] for label in labels] for k, v in tallies.items()})

@@ -10,9 +10,10 @@ from PIL import Image
 from benchmarks.aviary.judge import Judge
 from benchmarks.aviary.species import SPECIES, scene
 from benchmarks.files import write_json
+from benchmarks.stages.requests import read_requests
 from methods.data.images import ImageSet, load_square
 from methods.data.pixels import to_pixels
-from methods.data.pools import read_pool, read_requests
+from methods.data.pools import read_pool
 from methods.diffusion.base import DiffusionBase
 from methods.settings import GeneratorSettings
 from methods.workspace import in_batches
@@ -33,10 +34,12 @@ def _shares(
     )
 
 
-def judge_pool(out: Path, *, judge: Path, shards: Sequence[Path], requests: Path) -> None:
+def judge_pool(
+    out: Path, *, judge: Path, shards: Sequence[Path], requests: Path, train: ImageSet
+) -> None:
     """The pool before any filter, against the requests as they were made."""
     pool = [image for shard in shards for image in read_pool(shard)]
-    asked, reader = read_requests(requests, 0, len(pool)), Judge.load(judge)
+    asked, reader = read_requests(requests, train, 0, len(pool)), Judge.load(judge)
     parts = [
         _shares(
             reader,

@@ -1,24 +1,28 @@
 """Training the classifier, and re-balancing it. No test image reaches these stages."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
 
-from benchmarks.classifier.files import load_head, load_learner, save_head
-from benchmarks.files import write_json
+from benchmarks.classifier.files import (
+    load_features,
+    load_head,
+    load_learner,
+    save_features,
+    save_head,
+    save_losses,
+)
 from benchmarks.graph.reference import MethodRef
 from methods.data.images import ImageSet
 from methods.data.mixture import Mixture
-from methods.data.pools import read_pool
+from methods.data.pools import iter_pool
 from methods.learners import view_features
 from methods.seeds import stable_seed
 
-FEATURES = "features.safetensors"
-
 
 def _mixture(train: ImageSet, pool: Path | None, synthetic_fraction: float = 0.0) -> Mixture:
-    return Mixture(train, read_pool(pool) if pool else (), synthetic_fraction)
+    return Mixture(train, iter_pool(pool) if pool else (), synthetic_fraction)
 
 
 def train(
@@ -36,7 +40,7 @@ def train(
     losses = classifier.fit(_mixture(train, pool, synthetic_fraction), mixer.build(), seed)
     classifier.save(out)
     save_head(classifier.head, out)
-    write_json(out / "losses.json", losses)
+    save_losses(losses, out)
 
 
 def train_features(
@@ -51,7 +55,7 @@ def train_features(
 ) -> None:
     """The frozen backbone runs once here, for all re-balancers."""
     features = view_features(load_learner(learner, classifier), _mixture(train, pool), views, seed)
-    save_file({"features": features}, out / FEATURES)
+    save_features(features, out)
 
 
 def rebalance(
@@ -59,12 +63,12 @@ def rebalance(
     *,
     method: MethodRef,
     classifier: Path,
-    features: Path,
+    features: Sequence[Path],
     train: ImageSet,
     pool: Path | None,
     synthetic_fraction: float,
     seed: int,
 ) -> None:
     data = _mixture(train, pool, synthetic_fraction)
-    stored = load_file(features / FEATURES)["features"]
+    stored = load_features(features)
     save_head(method.build().fit(load_head(classifier), stored, data, seed), out)

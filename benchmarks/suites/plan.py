@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.config.settings import Config
-from benchmarks.datasets.dataset import Dataset
+from benchmarks.datasets.dataset import Dataset, Exam
 from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.stages import Graph, Stage
-from benchmarks.suites.longtail import cut_tail
-from benchmarks.suites.pools import PoolPlan
+from benchmarks.suites.catalogue import SUITES, Suite
+from benchmarks.suites.pools import STAGES, PoolPlan
+from benchmarks.suites.settings import PoolSettings
+from benchmarks.suites.splits import training_split
 from methods import registry
 from methods.data.images import ImageSet
 from methods.entry import Entry
@@ -26,6 +30,7 @@ class Trial:
     seed: int
     train: ImageSet
     pool: Stage | None
+    mixing: PoolSettings | None
     classifier: Stage
     stages: tuple[Stage, ...]
     """Those that the trial itself runs, in order. The last gives its scores."""
@@ -34,55 +39,65 @@ class Trial:
     def result(self) -> Stage:
         return self.stages[-1]
 
-    @property
-    def title(self) -> str:
-        return self.method.title + (f" + {self.rebalance.title}" if self.rebalance else "")
+
+class _Trained(NamedTuple):
+    classifier: Stage
+    tested: Stage
+    """The test images' features, as the last layer sees them."""
+    own: tuple[Stage, ...]
+    """What no other method's trial needs."""
+    views: Sequence[Stage]
+    """The training images' features, for the re-balancers."""
 
 
 class SeedPlan(PoolPlan):
     """The trials of one seed, all on the same split."""
 
-    def __init__(self, graph: Graph, config: Config, dataset: Dataset, seed: int) -> None:
-        train = cut_tail(dataset.train, config.longtail.imbalance, seed)
+    def __init__(
+        self,
+        graph: Graph,
+        config: Config,
+        dataset: Dataset,
+        seed: int,
+        protocol: Suite = SUITES["longtail"],
+    ) -> None:
+        train = graph.photos.checked(training_split(dataset.train, protocol, config, seed))
         super().__init__(graph, config, dataset, train, seed)
 
     def trials(
-        self, method: Entry, backbone: str, rebalancers: Sequence[Entry], test: ImageSet
+        self,
+        method: Entry,
+        backbone: str,
+        rebalancers: Sequence[Entry],
+        exam: Exam,
+        mixing: PoolSettings | None = None,
     ) -> list[Trial]:
-        """The method by itself, and then with each re-balancer."""
+        """The method by itself, and then with each re-balancer. `mixing` is a point of a sweep."""
         config, who = self.config, method.title
-        pool = self.pool(method) if method.kind == "synthesizer" else None
-        fraction = config.pool.synthetic_fraction if pool else 0.0
+        mixing = (mixing or config.pool) if method.kind == "synthesizer" else None
+        pool = self.pool(method, mixing) if mixing else None
+        fraction = mixing.synthetic_fraction if mixing else 0.0
         data = {"train": self.train, "pool": pool, "synthetic_fraction": fraction}
-        learner = MethodRef(CLASSIFIER, config.backbones[backbone])
+        learner = MethodRef(CLASSIFIER, settings := config.backbones[backbone])
         if method.kind == "learner":  # it brings its own backbone
             learner = self.reference(method)
             assert isinstance(learner.settings, LearnerSettings)
             backbone = Path(learner.settings.backbone.model).name
-        classifier = self.add(
-            "learning:train",
-            *(who, "classifier", 1, True),
-            learner=learner,
-            mixer=self.reference(method if method.kind == "mixer" else registry.method("vanilla")),
-            seed=self.seed,
-            **data,
-        )
-        tested = self.add(
-            "evaluation:test_features",
-            *(who, "test", 0.2),
-            learner=learner,
-            classifier=classifier,
-            test=test,
-        )
+        if settings.frozen and method.kind != "learner":
+            trained = self._frozen(method, settings, pool, fraction, exam.images)
+        else:
+            trained = self._end_to_end(method, learner, pool, fraction, exam.images)
+        groups = [config.longtail.group(count) for count in self.train.counts]
 
-        def trial(rebalance: Entry | None, head: Stage, *own: Stage) -> Trial:
+        def trial(rebalance: Entry | None, *own: Stage) -> Trial:
             scores = self.add(
                 "evaluation:evaluate",
                 *(who, "score", 0),
-                head=head,
-                features=tested,
-                labels=test.labels,
-                groups=[config.longtail.group(count) for count in self.train.counts],
+                head=own[0],
+                features=trained.tested,
+                labels=exam.images.labels,
+                groups=groups,
+                backgrounds=exam.groups,
             )
             return Trial(
                 method=method,
@@ -91,36 +106,107 @@ class SeedPlan(PoolPlan):
                 seed=self.seed,
                 train=self.train,
                 pool=pool,
-                classifier=classifier,
-                stages=(head, *own, scores),
+                mixing=mixing,
+                classifier=trained.classifier,
+                stages=(*own, scores),
             )
 
-        trials = [trial(None, classifier, tested)]
+        trials = [trial(None, *trained.own)]
         for entry in rebalancers:
-            features = self.add(
-                "learning:train_features",
-                *(who, "features", 0.3),
-                learner=learner,
-                classifier=classifier,
-                train=self.train,
-                pool=pool,
-                views=config.rebalance_views,
-                seed=self.seed,
-            )
             head = self.add(
                 "learning:rebalance",
                 *(who, entry.title, 0.1),
                 method=self.reference(entry),
-                classifier=classifier,
-                features=features,
+                classifier=trained.classifier,
+                features=trained.views,
                 seed=self.seed,
                 **data,
             )
             trials.append(trial(entry, head))
         return trials
 
+    def _mixer(self, method: Entry | None = None) -> MethodRef:
+        is_mixer = method and method.kind == "mixer"
+        return self.reference(method if method and is_mixer else registry.method("vanilla"))
 
-def held_out(dataset: Dataset, config: Config) -> ImageSet:
-    """The test split, or the first few of each class where the profile caps it."""
-    test, cap = dataset.test, config.test_images_per_class
-    return test.subset(sorted(i for members in test.members for i in members[:cap]))
+    def _end_to_end(
+        self, method: Entry, learner: MethodRef, pool: Stage | None, fraction: float, test: ImageSet
+    ) -> _Trained:
+        who, data = method.title, {"train": self.train, "pool": pool, "seed": self.seed}
+        classifier = self.add(
+            "learning:train",
+            *(who, "classifier", 1, True),
+            learner=learner,
+            mixer=self._mixer(method),
+            synthetic_fraction=fraction,
+            **data,
+        )
+        model = {"learner": learner, "classifier": classifier}
+        tested = self.add("evaluation:test_features", who, "test", 0.2, test=test, **model)
+        views = self.add(
+            "learning:train_features",
+            *(who, "features", 0.3),
+            views=self.config.rebalance_views,
+            **model,
+            **data,
+        )
+        return _Trained(classifier, tested, (classifier, tested), [views])
+
+    def _frozen(
+        self,
+        method: Entry,
+        settings: ClassifierSettings,
+        pool: Stage | None,
+        fraction: float,
+        test: ImageSet,
+    ) -> _Trained:
+        who = method.title
+
+        def views(whose: str, mixer: MethodRef, of_pool: Stage | None) -> Stage:
+            return self.add(
+                "frozen:encode_views",
+                *(whose, "features", 0.5),
+                encoder=settings.encoder,
+                augmentation=settings.augmentation,
+                mixer=mixer,
+                train=self.train,
+                pool=of_pool,
+                views=settings.views,
+                seed=self.seed,
+            )
+
+        plain = views("Photos", self._mixer(), None)
+        synthetic = [views(who, self._mixer(), pool)] if pool else []
+        classifier = self.add(
+            "frozen:train_frozen",
+            *(who, "classifier", 0.1),
+            settings=settings,
+            views=[views(who, self._mixer(method), None), *synthetic],
+            train=self.train,
+            pool=pool,
+            synthetic_fraction=fraction,
+            seed=self.seed,
+        )
+
+        def for_last_layer(features: Stage) -> Stage:
+            if not settings.mlp_width:
+                return features
+            given = {"classifier": classifier, "features": features, "width": settings.mlp_width}
+            return self.add("frozen:through_hidden", who, "features", 0, **given)
+
+        raw = self.graph.add(
+            f"{STAGES}.evaluation:encode_test",
+            *("Test images · features", 0.5),
+            encoder=settings.encoder,
+            test=test,
+        )
+        tested = for_last_layer(raw)
+        own = (classifier, tested) if settings.mlp_width else (classifier,)
+        return _Trained(classifier, tested, own, [for_last_layer(s) for s in (plain, *synthetic)])
+
+
+def exam_for(dataset: Dataset, protocol: Suite, config: Config, graph: Graph) -> Exam:
+    """The protocol's test, or the first few of each class where the profile caps it."""
+    exam = dataset.shifted if protocol.shifted and dataset.shifted else Exam(dataset.test)
+    exam = exam.capped(config.test_images_per_class)
+    return Exam(graph.photos.checked(exam.images), exam.groups)

@@ -8,6 +8,7 @@ from benchmarks.config.settings import Config
 from benchmarks.datasets.dataset import Dataset
 from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.stages import Graph, Stage
+from benchmarks.suites.settings import PoolSettings
 from methods.data.images import ImageSet
 from methods.entry import Entry
 from methods.text.prompt_file import read_prompts
@@ -33,6 +34,7 @@ class PoolPlan:
     ) -> None:
         self.graph, self.config, self.train, self.seed = graph, config, train, seed
         self._scenes, self._uncut = dataset.scenes, dataset.train.counts
+        self._rendered: dict[Entry, list[Stage]] = {}
 
     def add(
         self,
@@ -91,7 +93,6 @@ class PoolPlan:
         return self.add(
             "requests:plan_requests",
             *("Pool", "requests", 0),
-            train=self.train,
             counts=[pool.count(real) for real in self.train.counts],
             templates=templates,
             written=written,
@@ -148,11 +149,15 @@ class PoolPlan:
             for number, span in enumerate(runs, 1)
         ]
 
-    def pool(self, method: Entry) -> Stage:
+    def pool(self, method: Entry, size: PoolSettings | None = None) -> Stage:
+        """All that the settings ask for, or the part of it that has this `size`."""
+        if method not in self._rendered:
+            self._rendered[method] = self.shards(method, self.requests(method))
         return self.add(
             "generation:select",
             *(method.title, "filter", 0),
             method=self.reference(method),
             train=self.train,
-            shards=self.shards(method, self.requests(method)),
+            shards=self._rendered[method],
+            counts=list(map((size or self.config.pool).count, self.train.counts)),
         )

@@ -12,21 +12,43 @@ GROUPS: tuple[Group, ...] = ("head", "mid", "tail")
 
 
 class LongTail(Settings):
-    imbalance: Annotated[float, Field(gt=0, le=1)]
-    """About the smallest class's size over the largest's."""
-    head_above: NonNegativeInt
-    tail_below: NonNegativeInt
+    """What is None follows from the sizes of the classes."""
+
+    imbalance: Share | None = None
+    """About the smallest class's size over the largest's, after the cut. 0 makes no cut."""
+    head_above: NonNegativeInt | None = None
+    tail_below: NonNegativeInt | None = None
 
     @model_validator(mode="after")
     def _groups_do_not_overlap(self) -> Self:
-        if self.tail_below > self.head_above + 1:
+        if self.head_above is not None and (self.tail_below or 0) > self.head_above + 1:
             raise ValueError("tail_below and head_above put some classes in both groups")
         return self
 
     def group(self, real_images: int) -> Group:
+        assert self.head_above is not None and self.tail_below is not None
         if real_images > self.head_above:
             return "head"
         return "tail" if real_images < self.tail_below else "mid"
+
+
+class FewShot(Settings):
+    shots: PositiveInt = 10
+
+
+class Sweep(Settings):
+    protocol: Literal["conventional", "fewshot", "longtail", "ood"] = "conventional"
+    multipliers: tuple[NonNegative, ...] = (0, 1, 2, 3, 4, 5)
+    fractions: tuple[Share, ...] = (0, 0.2, 0.5, 0.75, 1)
+
+
+class OwnData(Settings):
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """What is held out of each class, where there is no test split."""
+    split_seed: NonNegativeInt = 0
+    """Apart from the run's seeds, so that all of them are tested on the same images."""
+    image_column: str | None = None
+    label_column: str | None = None
 
 
 class PoolSettings(Settings):

@@ -1,5 +1,7 @@
 """Labelled images, read only when they are needed."""
 
+import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +11,11 @@ from typing import Protocol
 import numpy as np
 from cachetools import LRUCache, cached
 from PIL import Image, ImageOps
+
+MAX_PIXELS = 250 * 10**6
+# Pillow's own limit refuses the largest phone photos. It warns from this, and refuses twice this.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class Picture(Protocol):
@@ -24,14 +31,32 @@ class Picture(Protocol):
         """The pixels, in RGB."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ImageFile:
     path: Path
     identity: str
+    strip: int = 0
+    """Rows of pixels at the bottom that are no part of the picture."""
+
+    def __str__(self) -> str:
+        return str(self.path)
 
     def open(self) -> Image.Image:
-        with Image.open(self.path) as image:
-            return as_shown(image)
+        return self.open_reduced(None)[0]
+
+    def open_reduced(self, side: int | None) -> tuple[Image.Image, tuple[int, int]]:
+        """Perhaps smaller, down to `side`, which a JPEG decodes far faster; and its full size."""
+        with Image.open(self.path) as file:
+            width, height = file.size
+            if side:
+                file.draft(None, (side, side))
+            stored, image = file.size, as_shown(file)
+        if image.size != stored:  # it was turned upright
+            width, height = height, width
+        if self.strip:
+            rows = math.ceil(self.strip * image.height / height)
+            image = image.crop((0, 0, image.width, image.height - rows))
+        return image, (width, height - self.strip)
 
 
 def as_shown(image: Image.Image) -> Image.Image:
@@ -54,8 +79,11 @@ def reduced(image: Image.Image, size: int | None) -> Image.Image:
 
 @cached(LRUCache(256 * 2**20, getsizeof=lambda entry: 4 * entry[0].width * entry[0].height))
 def _remembered(picture: Picture, size: int) -> tuple[Image.Image, tuple[int, int]]:
-    image = picture.open()
-    return reduced(image, 2 * size), image.size
+    if isinstance(picture, ImageFile):
+        image, full_size = picture.open_reduced(2 * size)
+    else:
+        full_size = (image := picture.open()).size
+    return reduced(image, 2 * size), full_size
 
 
 def load(picture: Picture, size: int) -> Image.Image:
@@ -83,7 +111,13 @@ class Category:
     meta: str
     """The broader class that prompts may use instead: "dog" for "bulldog"."""
     folder: str = ""
-    """Its own name, where the dataset has a folder for each class."""
+    """In the user's own data, its folder's name or its label, as it was written."""
+    code: str = ""
+    """In a published dataset, what its files call it, such as `n01440764`."""
+
+    @property
+    def title(self) -> str:
+        return self.folder or self.name
 
 
 @dataclass(frozen=True)

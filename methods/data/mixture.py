@@ -1,6 +1,6 @@
 """Real and synthetic images together, and the seeded draw of each batch from them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -37,16 +37,17 @@ class Mixture:
     """Indices run over the real images, then over the pool's kept ones."""
 
     def __init__(
-        self, real: ImageSet, pool: Sequence[PoolImage] = (), synthetic_fraction: float = 0.0
+        self, real: ImageSet, pool: Iterable[PoolImage] = (), synthetic_fraction: float = 0.0
     ) -> None:
-        kept = [image for image in pool if image.kept]
-        self.real = real
-        self.synthetic_fraction = synthetic_fraction if kept else 0.0
-        self.pictures = [*real.pictures, *(image.picture for image in kept)]
-        self._targets = torch.tensor([*real.labels, *(image.request.target for image in kept)])
-        sources = (real.labels[image.request.source] for image in kept)
-        self._sources = torch.tensor([*real.labels, *sources])
-        self._weights = torch.tensor([1.0] * len(real) + [image.weight for image in kept])
+        self.real, self.pictures = real, list(real.pictures)
+        targets, sources, weights = list(real.labels), list(real.labels), [1.0] * len(real)
+        for image in (image for image in pool if image.kept):
+            self.pictures.append(image.picture)
+            targets.append(image.request.target)
+            sources.append(real.labels[image.request.source])
+            weights.append(image.weight)
+        self.synthetic_fraction = synthetic_fraction if len(self.pictures) > len(real) else 0.0
+        self._targets, self._sources, self._weights = map(torch.tensor, (targets, sources, weights))
 
     def batch(self, size: int, seed: int, step: int, *, balanced: bool = False) -> list[int]:
         """Real images, each replaced by a uniform draw from the pool with probability P.

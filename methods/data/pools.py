@@ -1,17 +1,15 @@
 """Synthetic images: what is asked for, and the manifest of what was made."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from methods.data.images import ImageFile
 
 MANIFEST = "pool.jsonl"
-REQUESTS = "requests.jsonl"
 
 
 @dataclass(frozen=True)
@@ -38,19 +36,6 @@ class PoolImage(BaseModel, frozen=True):
         return ImageFile(self.file, "/".join(self.file.parts[-2:]))
 
 
-_REQUEST = TypeAdapter(Request)
-
-
-def write_requests(folder: Path, requests: Iterable[Request]) -> None:
-    with (folder / REQUESTS).open("wb") as file:
-        file.writelines(_REQUEST.dump_json(request) + b"\n" for request in requests)
-
-
-def read_requests(folder: Path, start: int, stop: int) -> list[Request]:
-    with (folder / REQUESTS).open("rb") as file:
-        return [_REQUEST.validate_json(line) for line in islice(file, start, stop)]
-
-
 def write_pool(folder: Path, images: Iterable[PoolImage]) -> None:
     """Files are named relative to the manifest, so that a cache can move."""
     with (folder / MANIFEST).open("w", encoding="utf-8") as manifest:
@@ -59,10 +44,12 @@ def write_pool(folder: Path, images: Iterable[PoolImage]) -> None:
             print(image.model_copy(update={"file": file}).model_dump_json(), file=manifest)
 
 
-def read_pool(folder: Path) -> list[PoolImage]:
+def iter_pool(folder: Path) -> Iterator[PoolImage]:
+    """One at a time, since a pool may have millions."""
     with (folder / MANIFEST).open(encoding="utf-8") as manifest:
-        images = [PoolImage.model_validate_json(line) for line in manifest]
-    return [
-        image.model_copy(update={"file": Path(os.path.normpath(folder / image.file))})
-        for image in images
-    ]
+        for image in map(PoolImage.model_validate_json, manifest):
+            yield image.model_copy(update={"file": Path(os.path.normpath(folder / image.file))})
+
+
+def read_pool(folder: Path) -> list[PoolImage]:
+    return list(iter_pool(folder))

@@ -1,0 +1,67 @@
+"""The rows of a CSV or JSON Lines file, by column, each with its place for messages."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from methods.errors import InputError, plain, read_text
+
+Rows = Iterator[tuple[str, dict[str, Any]]]
+
+CAPTIONS = ("text", "caption")
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 20
+"""Rows, since spreadsheets often have a title above it."""
+
+
+def column_name(text: str) -> str:
+    return plain(text).replace(" ", "")
+
+
+def json_rows(table: Path) -> Rows:
+    for number, line in enumerate(read_text(table).split("\n"), 1):
+        place = f"{table}, line {number}"
+        if line.strip():
+            try:
+                row = json.loads(line)
+            except ValueError as error:
+                raise InputError(f"{place} is not JSON. Write one object to a line.") from error
+            yield (
+                place,
+                {column_name(k): v for k, v in row.items()} if isinstance(row, dict) else {},
+            )
+
+
+def csv_rows(table: Path, is_header: Callable[[Collection[str]], bool]) -> Rows:
+    """Every cell stays text. There are no rows if no header is found."""
+    text = read_text(table)
+    for delimiter in DELIMITERS:
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            filled = (row for row in reader if any(map(str.strip, row)))
+            headers = (list(map(column_name, row)) for row in islice(filled, HEADER_WITHIN))
+            if header := next(filter(is_header, headers), None):
+                for row in filled:
+                    place = f"{table}, line {reader.line_num}"
+                    yield place, _by_column(header, row, place)
+                return
+        except csv.Error as error:
+            raise InputError(
+                f"{table}, line {reader.line_num}: {error}. Check its quotes."
+            ) from error
+
+
+def _by_column(header: list[str], row: list[str], place: str) -> dict[str, str]:
+    cells: dict[str, str] = dict.fromkeys(header, "")
+    for index, (name, cell) in enumerate(zip([*header, *[""] * len(row)], row, strict=False)):
+        # Only a first column may lack a name: pandas writes its row numbers so.
+        if cell.strip() and not name and index:
+            raise InputError(f"{place} has a cell under no heading. Put quotes around commas.")
+        if cells.get(name) and cells[name] != cell:
+            raise InputError(f"{place}: two columns are called '{name}'. Keep one.")
+        cells[name] = cell
+    return cells

@@ -1,0 +1,1 @@
+"""Published datasets, each in the layout that its makers gave it."""

@@ -1,0 +1,127 @@
+"""A classifier on a frozen backbone, which sees each view of an image once for all that follows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from benchmarks.classifier.files import load_features, save_features, save_head, save_losses
+from benchmarks.classifier.model import hidden_layers
+from benchmarks.classifier.settings import ClassifierSettings
+from benchmarks.graph.reference import MethodRef
+from methods import hardware
+from methods.data.augment import augmenter
+from methods.data.images import ImageSet
+from methods.data.mixture import Mixture
+from methods.data.pools import iter_pool
+from methods.encoders import INFERENCE_BATCH, load_encoder
+from methods.learners import Drawn, train_head
+from methods.seeds import random_for, stable_seed
+from methods.settings import Augmentation, EncoderSettings
+from methods.weights import save_weights
+from methods.workspace import in_batches
+
+LABELS, HIDDEN = "labels.npz", "hidden.safetensors"
+MIXED_TOGETHER = 16
+"""Small batches, so that a mixer's draws vary as much as they would over a long training."""
+
+
+def encode_views(
+    out: Path,
+    *,
+    encoder: EncoderSettings,
+    augmentation: Augmentation,
+    mixer: MethodRef,
+    train: ImageSet,
+    pool: Path | None,
+    views: int,
+    seed: int,
+) -> None:
+    """Of the pool's images or, without one, of the real ones. A mixer acts on the pixels."""
+    data = Mixture(train, iter_pool(pool) if pool else ())
+    first = len(train) if pool else 0
+    count = len(data.pictures) - first
+    backbone, augment, method = (
+        load_encoder(encoder),
+        augmenter(augmentation, encoder.size),
+        mixer.build(),
+    )
+    # Row r is view r // count of picture r % count. Each view takes them in an order of its own.
+    shuffled = (random_for(seed, "view order", view).permutation(count) for view in range(views))
+    rows = np.concatenate([view * count + order for view, order in enumerate(shuffled)])
+    features, labels = torch.empty(len(rows), backbone.width), []
+    for batch in in_batches("features", len(rows), INFERENCE_BATCH):
+        mixed = []
+        for start in batch[::MIXED_TOGETHER]:
+            torch.manual_seed(stable_seed(seed, "views", first, start))
+            indices = (first + rows[start : start + MIXED_TOGETHER] % count).tolist()
+            pixels = augment([data.pictures[i] for i in indices])
+            pixels, soft = method.mix(pixels, data.labels(indices), random_for(seed, "mix", start))
+            mixed.append(pixels)
+            labels.append(sparse.csr_array(soft.cpu().numpy()))
+        features[rows[batch.start : batch.stop]] = backbone.infer(torch.cat(mixed)).cpu()
+    save_features(features.unflatten(0, (views, count)), out)
+    sparse.save_npz(out / LABELS, sparse.vstack(labels, "csr")[np.argsort(rows)])
+
+
+def train_frozen(
+    out: Path,
+    *,
+    settings: ClassifierSettings,
+    views: Sequence[Path],
+    train: ImageSet,
+    pool: Path | None,
+    synthetic_fraction: float,
+    seed: int,
+) -> None:
+    """`views` are the outputs of `encode_views`: the real images', then the pool's."""
+    data = Mixture(train, iter_pool(pool) if pool else (), synthetic_fraction)
+    features, stored = load_features(views), [sparse.load_npz(folder / LABELS) for folder in views]
+    sizes = [part.shape[0] // len(features) for part in stored]
+    labels = sparse.vstack(
+        [
+            part[view * size : (view + 1) * size]
+            for view in range(len(features))
+            for part, size in zip(stored, sizes, strict=True)
+        ],
+        "csr",
+    )
+    # Backbones' features differ widely in offset and scale, and so would their best rates.
+    centre = features[:, : len(train)].mean((0, 1))
+    spread = features.sub_(centre)[:, : len(train)].std().item()
+    features /= spread
+    torch.manual_seed(stable_seed(seed, "classifier weights"))
+    hidden = hidden_layers(features.shape[2], settings.mlp_width)
+    head = nn.Linear(settings.mlp_width or features.shape[2], len(train.classes))
+    model = nn.Sequential(hidden, head).to(hardware.device())
+
+    def loss(logits: Tensor, drawn: Drawn) -> Tensor:
+        rows = drawn.views.numpy() * features.shape[1] + drawn.indices
+        soft = torch.from_numpy(labels[rows].toarray()).to(logits.device)
+        return cross_entropy(logits.float(), soft, label_smoothing=settings.label_smoothing)
+
+    recipe = settings.training
+    losses = train_head(
+        "classifier", model, features, data, recipe, seed, balanced=False, loss=loss
+    )
+    first = next(layer for layer in model.modules() if isinstance(layer, nn.Linear))
+    with torch.no_grad():  # so that it takes the features as they are
+        first.bias -= first.weight.div_(spread) @ centre.to(hardware.device())
+    save_weights(hidden, out / HIDDEN)
+    save_head(head, out)
+    save_losses(losses, out)
+
+
+@torch.no_grad()
+def through_hidden(out: Path, *, classifier: Path, features: Path, width: int) -> None:
+    """From the backbone's features to those that the last layer sees."""
+    raw = load_features([features])
+    hidden = hidden_layers(raw.shape[-1], width).eval().to(hardware.device())
+    hidden.load_state_dict(load_file(classifier / HIDDEN))
+    parts = [hidden(part.to(hardware.device())).cpu() for part in raw.flatten(0, -2).split(4096)]
+    save_features(torch.cat(parts).unflatten(0, raw.shape[:-1]), out)
