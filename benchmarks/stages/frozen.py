@@ -69,6 +69,26 @@ def encode_views(
     sparse.save_npz(out / LABELS, sparse.vstack(labels, "csr")[np.argsort(rows)])
 
 
+class _Standardise(nn.Module):
+    """Backbones' features differ widely in offset and scale, and so would their best rates."""
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, sample: Tensor) -> None:
+        super().__init__()
+        rows = sample.flatten(0, -2)
+        self.register_buffer("centre", rows.mean(0))
+        self.register_buffer("spread", rows.var(0, correction=0).mean().sqrt())
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.centre) / self.spread
+
+
+def _below_last_layer(sample: Tensor, width: int | None) -> nn.Sequential:
+    return nn.Sequential(_Standardise(sample), *hidden_layers(sample.shape[-1], width))
+
+
 def train_frozen(
     out: Path,
     *,
@@ -91,12 +111,8 @@ def train_frozen(
         ],
         "csr",
     )
-    # Backbones' features differ widely in offset and scale, and so would their best rates.
-    centre = features[:, : len(train)].mean((0, 1))
-    spread = features.sub_(centre)[:, : len(train)].std().item()
-    features /= spread
     torch.manual_seed(stable_seed(seed, "classifier weights"))
-    hidden = hidden_layers(features.shape[2], settings.mlp_width)
+    hidden = _below_last_layer(features[:, : len(train)], settings.mlp_width)
     head = nn.Linear(settings.mlp_width or features.shape[2], len(train.classes))
     model = nn.Sequential(hidden, head).to(hardware.device())
 
@@ -109,19 +125,16 @@ def train_frozen(
     losses = train_head(
         "classifier", model, features, data, recipe, seed, balanced=False, loss=loss
     )
-    first = next(layer for layer in model.modules() if isinstance(layer, nn.Linear))
-    with torch.no_grad():  # so that it takes the features as they are
-        first.bias -= first.weight.div_(spread) @ centre.to(hardware.device())
     save_weights(hidden, out / HIDDEN)
     save_head(head, out)
     save_losses(losses, out)
 
 
 @torch.no_grad()
-def through_hidden(out: Path, *, classifier: Path, features: Path, width: int) -> None:
+def through_hidden(out: Path, *, classifier: Path, features: Path, width: int | None) -> None:
     """From the backbone's features to those that the last layer sees."""
     raw = load_features([features])
-    hidden = hidden_layers(raw.shape[-1], width).eval().to(hardware.device())
-    hidden.load_state_dict(load_file(classifier / HIDDEN))
+    hidden = _below_last_layer(raw, width).eval().to(hardware.device())
+    hidden.load_state_dict(load_file(classifier / HIDDEN))  # with the training images' statistics
     parts = [hidden(part.to(hardware.device())).cpu() for part in raw.flatten(0, -2).split(4096)]
     save_features(torch.cat(parts).unflatten(0, raw.shape[:-1]), out)

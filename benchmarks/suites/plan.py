@@ -44,8 +44,6 @@ class _Trained(NamedTuple):
     classifier: Stage
     tested: Stage
     """The test images' features, as the last layer sees them."""
-    own: tuple[Stage, ...]
-    """What no other method's trial needs."""
     views: Sequence[Stage]
     """The training images' features, for the re-balancers."""
 
@@ -111,7 +109,7 @@ class SeedPlan(PoolPlan):
                 stages=(*own, scores),
             )
 
-        trials = [trial(None, *trained.own)]
+        trials = [trial(None, trained.classifier, trained.tested)]
         for entry in rebalancers:
             head = self.add(
                 "learning:rebalance",
@@ -150,7 +148,7 @@ class SeedPlan(PoolPlan):
             **model,
             **data,
         )
-        return _Trained(classifier, tested, (classifier, tested), [views])
+        return _Trained(classifier, tested, [views])
 
     def _frozen(
         self,
@@ -189,8 +187,6 @@ class SeedPlan(PoolPlan):
         )
 
         def for_last_layer(features: Stage) -> Stage:
-            if not settings.mlp_width:
-                return features
             given = {"classifier": classifier, "features": features, "width": settings.mlp_width}
             return self.add("frozen:through_hidden", who, "features", 0, **given)
 
@@ -200,9 +196,8 @@ class SeedPlan(PoolPlan):
             encoder=settings.encoder,
             test=test,
         )
-        tested = for_last_layer(raw)
-        own = (classifier, tested) if settings.mlp_width else (classifier,)
-        return _Trained(classifier, tested, own, [for_last_layer(s) for s in (plain, *synthetic)])
+        tested, *seen = map(for_last_layer, (raw, plain, *synthetic))
+        return _Trained(classifier, tested, seen)
 
 
 def exam_for(dataset: Dataset, protocol: Suite, config: Config, graph: Graph) -> Exam:
