@@ -1,7 +1,6 @@
 """DA-Fusion (Trabucco et al., 2024): a learned word for each class, then image-to-image."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from baselines.settings import DaFusionSettings
-from methods.contracts import Rendered, Synthesizer
+from baselines.generative_settings import DaFusionSettings
 from methods.data.mixture import epoch_batch
 from methods.data.pools import Request
 from methods.diffusion.base import Condition, DiffusionBase
 from methods.diffusion.denoising import train_denoiser
-from methods.diffusion.sampler import Sampler
+from methods.diffusion.editing import Editor
 from methods.diffusion.tokens import add_class_words, class_word
-from methods.diffusion.views import latent_views, plain_views, random_views
+from methods.diffusion.views import latent_views, random_views
 from methods.seeds import pick, random_for
-from methods.settings import Recipe, Sampling
+from methods.settings import Recipe
 from methods.text.prompts import photo_of
 from methods.weights import load_weights, save_weights
 
@@ -41,7 +39,7 @@ PREFIXES = (
 )
 
 
-class DaFusion(Synthesizer[DaFusionSettings]):
+class DaFusion(Editor[DaFusionSettings]):
     def _build(self) -> tuple[DiffusionBase, nn.ModuleList]:
         base = DiffusionBase.load(self.generator)
         return base, add_class_words(base, len(self.train.classes), initial_word="the")
@@ -50,7 +48,7 @@ class DaFusion(Synthesizer[DaFusionSettings]):
         base, words = self._build()
         train, settings = self.train, self.settings
         latents = latent_views(base)
-        classes = [members for members in train.members if members]
+        classes = train.present
         together = min(settings.classes_per_step, len(classes))
         per_class = settings.images_per_class
         recipe = Recipe(
@@ -80,21 +78,10 @@ class DaFusion(Synthesizer[DaFusionSettings]):
         )
         save_weights(words, folder / WORDS)
 
-    def load(self, folder: Path, sampling: Sampling) -> None:
+    def fitted_base(self, folder: Path) -> DiffusionBase:
         base, words = self._build()
         load_weights(words, folder / WORDS)
-        self.sample = Sampler(base, sampling)
-        self.latents = latent_views(base)
+        return base
 
-    def render(self, requests: Sequence[Request]) -> list[Rendered]:
-        requests = [replace(r, prompt=photo_of(class_word(r.target))) for r in requests]
-        images = self.sample(
-            [request.prompt for request in requests],
-            [request.seed for request in requests],
-            sources=self.latents(plain_views(self.train, (r.source for r in requests)))[0],
-            strengths=[
-                pick(random_for(request.seed, "strength"), self.settings.strengths)
-                for request in requests
-            ],
-        )
-        return [Rendered(*pair) for pair in zip(requests, images, strict=True)]
+    def rewrite(self, request: Request) -> Request:
+        return replace(request, prompt=photo_of(class_word(request.target)))

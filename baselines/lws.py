@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from baselines.settings import SecondStageSettings
 from methods.contracts import Rebalancer
 from methods.data.mixture import Mixture
-from methods.learners import train_head
+from methods.learners import linear_layer, train_head
 
 
 class ScaledHead(nn.Module):
@@ -22,12 +22,8 @@ class ScaledHead(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return self.scales * self.head(features)
 
-    @torch.no_grad()
     def folded(self) -> nn.Linear:
-        head = copy.deepcopy(self.head).requires_grad_(True)
-        head.weight.mul_(self.scales[:, None])
-        head.bias.mul_(self.scales)
-        return head
+        return linear_layer(self.scales[:, None] * self.head.weight, self.scales * self.head.bias)
 
 
 class Lws(Rebalancer[SecondStageSettings]):

@@ -1,24 +1,14 @@
-"""The peers' settings, with their authors' values as defaults."""
+"""The mixers' and re-balancers' settings, with their authors' values as defaults."""
 
-import math
-from collections.abc import Sequence
-from statistics import mean
-from typing import Annotated, Self
+from typing import Annotated
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from methods.errors import InputError
-from methods.settings import (
-    GeneratorSettings,
-    Recipe,
-    Sampling,
-    Settings,
-    Share,
-    SynthesizerSettings,
-    Use,
-)
+from methods.settings import NonNegative, Recipe, Settings, Share
 
-Strength = Annotated[float, Field(gt=0, le=1)]
+_SGD = Recipe(
+    epochs=40, batch_size=512, optimiser="sgd", learning_rate=0.2, weight_decay=5e-4, warmup=0
+)
 
 
 class MixupSettings(Settings):
@@ -32,37 +22,37 @@ class CutMixSettings(MixupSettings):
     probability: Share = 0.3
 
 
-class DaFusionSettings(SynthesizerSettings):
-    after_fit = frozenset({"strengths"})
-
-    steps_per_class: PositiveInt = 1000
-    images_per_class: PositiveInt = 4
-    """Images of a class in each of its steps."""
-    classes_per_step: PositiveInt = 8
-    """How many classes' steps are batched together."""
-    one_class_a_pass: bool = False
-    """Run them one after another and add up the gradients, to save memory."""
-    learning_rate: PositiveFloat = 2e-3
-    strengths: Annotated[tuple[Strength, ...], Field(min_length=1)] = (0.25, 0.5, 0.75, 1.0)
-
-    def shortened(self, share: float) -> Self:
-        return self.changed(steps_per_class=math.ceil(self.steps_per_class * share))
-
-    def fitting_uses(self, counts: Sequence[int], generator: GeneratorSettings) -> list[Use]:
-        return [Use(generator, 3 * self.steps_per_class * self.images_per_class * len(counts))]
-
-    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[Use]:
-        return [Use(generator, sampling.passes * mean(self.strengths))]
-
-    def check(self, sampling: Sampling) -> None:
-        if sampling.steps_at(min(self.strengths)) < 1:
-            raise InputError(
-                f"DA-Fusion's strength {min(self.strengths)} of {sampling.steps} sampling steps "
-                "leaves no step to run. Raise sampling.steps or da-fusion.strengths."
-            )
-
-
 class SecondStageSettings(Settings):
-    training: Recipe = Recipe(
-        epochs=40, batch_size=512, optimiser="sgd", learning_rate=0.2, weight_decay=5e-4, warmup=0
+    training: Recipe = _SGD
+
+
+class CountingSettings(Settings):
+    real_share: Share = 0.8
+    """With a pool, a class's size is this share of its real images and the rest of its new ones."""
+
+
+class LasSettings(CountingSettings):
+    head_smoothing: Share = 0.3
+    tail_smoothing: Share = 0.0
+    layer_rate_multiplier: PositiveFloat = 0.05
+    """The last layer's learning rate over the scales'."""
+    training: Recipe = _SGD.changed(batch_size=256, learning_rate=0.1)
+
+
+class RideSettings(CountingSettings):
+    experts: PositiveInt = 3
+    scale: PositiveFloat = 30
+    largest_margin: NonNegative = 0.5
+    diversity: NonNegative = 0.2
+    reweight_from: Share = 0.8
+    """The share of the steps after which classes get weights and temperatures."""
+    beta: Annotated[float, Field(gt=0, lt=1)] = 0.9999
+    temperature_spread: Share = 0.02
+    training: Recipe = _SGD.changed(
+        batch_size=256, learning_rate=0.1, weight_decay=2e-4, warmup=0.05
     )
+
+
+class TauNormSettings(Settings):
+    tau: NonNegative = 1.0
+    """Fixed beforehand. The authors' script sweeps it on the test split."""

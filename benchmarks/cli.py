@@ -22,7 +22,9 @@ app = typer.Typer(
 # Without markup, so that names and paths print as they are.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-Methods = Annotated[str, Option(metavar="A,B", help="Methods, by the names that `list` gives.")]
+Methods = Annotated[
+    str, Option(metavar="A,B", help="Names from `list`, file.py:Class, or pool:FOLDER.")
+]
 Seeds = Annotated[str, Option(metavar="0,1,2", help="Each seed has its own split and training.")]
 Profile = Annotated[
     str | None, Option(help="Models and budgets. [default: mini for the aviary; else gpu or cpu]")
@@ -42,7 +44,7 @@ DATASET_HELP = "A name from `list`, class folders, a table of labels, or hf:OWNE
 
 @app.command()
 def run(
-    suite: Annotated[str, Option(help="conventional, fewshot, longtail, ood or sweep.")],
+    suite: Annotated[str, Option(help="conventional, fewshot, longtail, ood, sweep or vlm.")],
     methods: Methods,
     dataset: Annotated[str, Option(help=DATASET_HELP)] = "aviary",
     data_root: DataRoot = Path("data"),
@@ -65,20 +67,19 @@ def run(
     from benchmarks.commands.options import outside, split, writable
     from benchmarks.commands.setup import Setup
     from benchmarks.datasets.catalogue import find_dataset
-    from benchmarks.suites.catalogue import find_suite
-    from methods import registry
+    from benchmarks.suites.catalogue import find_suite, references
 
     setup = Setup.check(
-        suite=find_suite(suite),
+        suite=(chosen := find_suite(suite)),
+        rebalancers=split(rebalance),
         backbones=split(backbone),
-        methods=["vanilla", *split(methods)],
+        methods=[*references(chosen), *split(methods)],
         dataset=find_dataset(dataset),
         profile=profile,
         seeds=seeds,
         file=file,
         assignments=assignments or [],
     )
-    rebalancers = dict.fromkeys(map(registry.rebalancer, split(rebalance)))
     outside(setup.dataset.source, out, cache or out)
     out = writable(out)
 
@@ -86,7 +87,6 @@ def run(
 
     suite_run = SuiteRun(
         setup,
-        rebalancers=list(rebalancers),
         data_root=data_root,
         out=out,
         cache=writable(cache or out / "cache"),
@@ -156,6 +156,11 @@ def data(
     data_root: DataRoot = Path("data"),
     as_json: Annotated[bool, Option("--json", help="Everything, for programs.")] = False,
     download: Annotated[bool, Option("--download", help="Fetch it from its makers first.")] = False,
+    save_split: Annotated[
+        Path | None, Option(help="Only write a seed's training images to this new CSV file.")
+    ] = None,
+    suite: Annotated[str, Option(help="The protocol of --save-split.")] = "conventional",
+    seed: Annotated[int, Option(min=0, help="The seed of --save-split.")] = 0,
     assignments: Assignments = None,
     file: ConfigFile = None,
     cache: Annotated[Path, Option(help="Where what was read is remembered.")] = Path("runs/cache"),
@@ -164,17 +169,21 @@ def data(
     from benchmarks.commands.options import outside, writable
     from benchmarks.config.load import load_config
     from benchmarks.datasets.catalogue import find_dataset
-    from benchmarks.suites.catalogue import SUITES
+    from benchmarks.suites.catalogue import find_suite
 
     entry = find_dataset(dataset)
-    settings = load_config("cpu", entry, SUITES["conventional"], file, assignments or []).own_data
+    config = load_config("cpu", entry, protocol := find_suite(suite), file, assignments or [])
     outside(entry.source, cache)
 
     from benchmarks.commands import data
 
     if download:
         data.download(entry, writable(data_root))
-    survey = data.Survey.of(entry, data_root, settings, writable(cache).resolve())
+    if save_split:
+        return data.save_split(
+            entry, data_root, protocol, config, seed, writable(cache), save_split
+        )
+    survey = data.Survey.of(entry, data_root, config.own_data, writable(cache).resolve())
     if as_json:
         print(survey.as_json())
     else:

@@ -13,7 +13,8 @@ _SCA = Entry(
     target="sca.synthesizer:Sca",
     settings="sca.settings:ScaSettings",
     uses_generator=True,
-    uses_text=True,
+    uses_prompts=True,
+    uses_captions=True,
 )
 _CLIP = {"library": "open_clip", "model": "timm/vit_base_patch16_clip_224.openai", "size": 224}
 _DINOV2 = {"library": "transformers", "model": "facebook/dinov2-base", "size": 224}
@@ -32,10 +33,42 @@ def _ablation(suffix: str, change: str, table: int, **changes: Any) -> Entry:
         summary=f"Ablation: {change} (Table {table})",
         inherits=("sca",),
         changes=changes,
+        keeps_base="generator" in changes,
+    )
+
+
+def _peer(name: str, title: str, target: str, summary: str, **more: Any) -> Entry:
+    return Entry(
+        name=name,
+        title=title,
+        kind="synthesizer",
+        summary=summary,
+        target=f"baselines.{target}",
+        settings=f"baselines.generative_settings:{target.partition(':')[2]}Settings",
+        uses_generator=True,
+        **more,
+    )
+
+
+def _rebalancer(name: str, title: str, target: str, settings: str, summary: str) -> Entry:
+    return Entry(
+        name=name,
+        title=title,
+        kind="rebalancer",
+        summary=summary,
+        target=f"baselines.{target}",
+        settings=f"baselines.settings:{settings}Settings",
     )
 
 
 BUILT_IN = (
+    Entry(
+        name="zero-shot",
+        title="Zero-shot",
+        kind="mixer",
+        summary="The vision-language model as it comes; always in the vlm suite",
+        target="baselines.vanilla:Vanilla",
+    ),
     Entry(
         name="vanilla",
         title="Vanilla",
@@ -67,15 +100,56 @@ BUILT_IN = (
         target="baselines.copies:Copies",
         settings="methods.settings:SynthesizerSettings",
     ),
-    Entry(
-        name="da-fusion",
-        title="DA-Fusion",
-        kind="synthesizer",
-        summary="Textual inversion, then image-to-image (Trabucco et al., 2024)",
-        target="baselines.da_fusion:DaFusion",
-        settings="baselines.settings:DaFusionSettings",
+    _peer(
+        "real-guidance",
+        "Real-Guidance",
+        "real_guidance:RealGuidance",
+        "Light image-to-image with the class's name (He et al., 2023)",
+    ),
+    _peer(
+        "da-fusion",
+        "DA-Fusion",
+        "da_fusion:DaFusion",
+        "Textual inversion, then image-to-image (Trabucco et al., 2024)",
         aliases=("difffusion",),
-        uses_generator=True,
+    ),
+    _peer(
+        "diff-mix",
+        "Diff-Mix",
+        "diff_mix:DiffMix",
+        "Class words with LoRA; turns one class's images into another's (Wang et al., 2024)",
+    ),
+    _peer(
+        "diff-aug",
+        "Diff-Aug",
+        "diff_mix:DiffMix",
+        "Diff-Mix within each class",
+        inherits=("diff-mix",),
+        changes={"sources": "own_class"},
+    ),
+    _peer(
+        "diff-ii",
+        "Diff-II",
+        "diff_ii:DiffIi",
+        "Interpolates between two inverted images of a class (Wang and Chen, 2024)",
+        inherits=("diff-mix", "generator", "sampling", "tuning"),
+        fitted_by="baselines.diff_mix:DiffMix",
+        uses_prompts=True,
+    ),
+    _peer(
+        "diffusemix",
+        "DiffuseMix",
+        "diffusemix:DiffuseMix",
+        "Half a photo, half its restyled copy, and a fractal (Islam et al., 2024)",
+        keeps_base=True,
+    ),
+    _peer(
+        "ip-adapter",
+        "IP-Adapter",
+        "ip_adapter:IpAdapter",
+        "The published image-prompt adapter, untrained (Ye et al., 2023)",
+        keeps_base=True,
+        uses_prompts=True,
     ),
     _SCA,
     _ablation("ce", "cross-entropy embedder", 6, embedder={"loss": "cross_entropy"}),
@@ -95,20 +169,42 @@ BUILT_IN = (
         inherits=("sca", "embedder"),
         changes={"embedder": {"backbone": _CLIP}},
     ),
-    Entry(
-        name="lws",
-        title="LWS",
-        kind="rebalancer",
-        summary="Learns one scale for each class's logit (Kang et al., 2020)",
-        target="baselines.lws:Lws",
-        settings="baselines.settings:SecondStageSettings",
+    _rebalancer(
+        "lws",
+        "LWS",
+        "lws:Lws",
+        "SecondStage",
+        "Learns one scale for each class's logit (Kang et al., 2020)",
     ),
-    Entry(
-        name="crt",
-        title="cRT",
-        kind="rebalancer",
-        summary="Trains the last layer anew on balanced batches (Kang et al., 2020)",
-        target="baselines.crt:Crt",
-        settings="baselines.settings:SecondStageSettings",
+    _rebalancer(
+        "crt",
+        "cRT",
+        "crt:Crt",
+        "SecondStage",
+        "Trains the last layer anew on balanced batches (Kang et al., 2020)",
+    ),
+    _rebalancer(
+        "las", "LAS", "las:Las", "Las", "LWS with label-aware smoothing (Zhong et al., 2021)"
+    ),
+    _rebalancer(
+        "ride",
+        "RIDE-3",
+        "ride:Ride",
+        "Ride",
+        "Three cosine experts that are pushed apart (Wang et al., 2021)",
+    ),
+    _rebalancer(
+        "pc-softmax",
+        "PC Softmax",
+        "pc_softmax:PcSoftmax",
+        "Counting",
+        "Takes the training prior out of the logits (Hong et al., 2021)",
+    ),
+    _rebalancer(
+        "tau-norm",
+        "Tau-norm",
+        "tau_norm:TauNorm",
+        "TauNorm",
+        "Evens out the lengths of the classes' weights (Kang et al., 2020)",
     ),
 )

@@ -47,6 +47,10 @@ class Synthesizer(Method[S]):
 
     needs_label: ClassVar[bool] = True
     """Whether rendering reads a request's target class."""
+    # A plug-in says here what it needs. Those that are built in say it in their entries.
+    uses_generator: ClassVar[bool] = False
+    uses_prompts: ClassVar[bool] = False
+    uses_captions: ClassVar[bool] = False
 
     def __init__(self, settings: S, train: ImageSet, generator: GeneratorSettings | None) -> None:
         super().__init__(settings)
@@ -54,7 +58,7 @@ class Synthesizer(Method[S]):
 
     @property
     def generator(self) -> GeneratorSettings:
-        """The run's diffusion base, for a method that is registered with `uses_generator`."""
+        """The run's diffusion base, for a method that has `uses_generator`."""
         if self._generator is None:
             raise RuntimeError(f"{type(self).__name__} was given no generator.")
         return self._generator

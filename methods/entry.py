@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal
 
@@ -21,16 +22,23 @@ class Entry:
     summary: str
     target: str
     """`module:Class`, which implements the contract of its kind."""
-    settings: str = "methods.settings:Settings"
-    """`module:Class` of its settings. That module should not import torch."""
+    settings: str | type[Settings] = Settings
+    """Its settings' class, or `module:Class`. That module should not import torch."""
     aliases: tuple[str, ...] = ()
     uses_generator: bool = False
-    uses_text: bool = False
-    """Whether it reads captions and prompts. If not, no model is loaded to write them."""
+    uses_prompts: bool = False
+    uses_captions: bool = False
+    """No model is loaded to write text that a method does not read."""
+    fitted_by: str | None = None
+    """The target of another method, whose `fit` serves this one too."""
+    keeps_base: bool = False
+    """Whether its own base is part of what it is, so that `same_base` leaves it."""
+    folder: Path | None = None
+    """Where its images are, if another tool made them."""
     inherits: tuple[str, ...] = ()
     """Another method's name, then which of its settings this one starts from: all, if none."""
     changes: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """What it changes in those."""
 
     def settings_class(self) -> type[Settings]:
-        return resolve_name(self.settings)
+        return resolve_name(self.settings) if isinstance(self.settings, str) else self.settings

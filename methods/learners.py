@@ -68,6 +68,12 @@ def view_features(learner: Learner[S], data: Mixture, views: int, seed: int) -> 
     return torch.stack([learner.features(data.pictures, own) for own in seeds])
 
 
+def linear_layer(weight: Tensor, bias: Tensor | None = None) -> nn.Linear:
+    layer = nn.Linear(weight.shape[1], len(weight), device=weight.device)
+    layer.load_state_dict({"weight": weight, "bias": weight[:, 0] * 0 if bias is None else bias})
+    return layer
+
+
 class Drawn(NamedTuple):
     """A batch of stored features."""
 
@@ -87,6 +93,7 @@ def train_head(
     *,
     balanced: bool,
     loss: Callable[[Tensor, Drawn], Tensor] | None = None,
+    optimiser: torch.optim.Optimizer | None = None,
 ) -> list[float]:
     """Train on frozen `view_features`. The pool's images are drawn uniformly, balanced or not.
 
@@ -102,4 +109,4 @@ def train_head(
             return loss(outputs, Drawn(indices, views, step / steps))
         return cross_entropy(outputs, data.labels(indices))
 
-    return optimise(name, head, loss_at, recipe, steps=steps, seed=seed)
+    return optimise(name, head, loss_at, recipe, steps=steps, seed=seed, optimiser=optimiser)

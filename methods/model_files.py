@@ -3,29 +3,32 @@
 import json
 from pathlib import Path
 
+from methods.settings import ModelSettings
+
 PIPELINES = {
-    "StableDiffusionXLPipeline": ("text_encoder", "text_encoder_2"),
-    "StableDiffusionPipeline": ("text_encoder",),
+    "diffusers": ("StableDiffusionXLPipeline", "StableDiffusionPipeline"),
+    "instruct_pix2pix": ("StableDiffusionInstructPix2PixPipeline",),
 }
 INDEXES = {
-    "diffusers": "model_index.json",
+    **dict.fromkeys(PIPELINES, "model_index.json"),
     "timm": "config.json",
     "transformers": "config.json",
     "open_clip": "open_clip_config.json",
 }
 # Repositories hold other formats and precisions too, which these patterns leave out.
 _WHOLE_OR_SHARDS = ("model.safetensors", "model-*-of-*.safetensors")
-WEIGHTS = {
-    "diffusers": [
-        f"{part}/*{name}"
-        for part in ("unet", "vae", "text_encoder", "text_encoder_2")
-        for name in _WHOLE_OR_SHARDS
-    ],
+_PARTS = ("unet", "vae", "text_encoder", "text_encoder_2")
+_WEIGHTS = {
+    **{kind: [f"{p}/*{name}" for p in _PARTS for name in _WHOLE_OR_SHARDS] for kind in PIPELINES},
     "timm": ["model.safetensors", "open_clip_model.safetensors"],
     "transformers": [*_WHOLE_OR_SHARDS],
     "open_clip": ["open_clip_model.safetensors"],
 }
 SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
+
+
+def weights_of(model: ModelSettings) -> list[str]:
+    return list(model.files) if model.library == "files" else _WEIGHTS[model.library]
 
 
 def pipeline_class(folder: Path) -> str:
@@ -39,18 +42,21 @@ def variant_in(folder: Path) -> str | None:
 
 def wrong_kind(folder: Path, library: str) -> str | None:
     """Why this is not a model that we can load with that library, if it is not."""
-    if not (folder / INDEXES[library]).is_file():
+    if library in INDEXES and not (folder / INDEXES[library]).is_file():
         return f"it has no {INDEXES[library]}, so it is not a {library} model"
-    if library == "diffusers" and (name := pipeline_class(folder)) not in PIPELINES:
-        return f"it is a {name}, and only {' and '.join(PIPELINES)} are supported"
+    if library in PIPELINES and (name := pipeline_class(folder)) not in PIPELINES[library]:
+        return f"it is a {name}, and not a {' or a '.join(PIPELINES[library])}"
     return None
 
 
-def lacking(folder: Path, library: str) -> str | None:
+def lacking(folder: Path, model: ModelSettings) -> str | None:
     """Which weights or tokenizers the folder lacks, if any."""
-    if library != "diffusers":
-        return None if _has(folder, WEIGHTS[library]) else f"it has no {WEIGHTS[library][0]}"
-    encoders = PIPELINES[pipeline_class(folder)]
+    weights = weights_of(model)
+    if model.library == "files":
+        return next((f"it has no {name}" for name in weights if not _has(folder, [name])), None)
+    if model.library not in PIPELINES:
+        return None if _has(folder, weights) else f"it has no {weights[0]}"
+    encoders = _PARTS[2:] if "XL" in pipeline_class(folder) else _PARTS[2:3]
     for part in ("unet", "vae", *encoders):
         if not _has(folder / part, ["*.safetensors"]):
             return f"it has no safetensors weights in {part}/"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mean
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
@@ -16,8 +17,13 @@ from pydantic import (
     model_validator,
 )
 
+from methods.errors import InputError
+
 Share = Annotated[float, Field(ge=0, le=1)]
 NonNegative = Annotated[float, Field(ge=0)]
+Strengths = Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1)]
+Spread = Literal["per_class", "per_image", "even"]
+"""A pool's K·N images: K·n for a class of n, K of each image, or as many for every class."""
 
 
 class Settings(BaseModel):
@@ -81,13 +87,15 @@ class NormalisedRecipe(Recipe):
 class ModelSettings(Settings):
     """Names a model. The harness finds these in any settings, fetches them and notes revisions."""
 
-    library: Literal["diffusers", "timm", "transformers", "open_clip"]
+    library: Literal["diffusers", "instruct_pix2pix", "timm", "transformers", "open_clip", "files"]
     model: str
     """A folder, a Hugging Face name, `miniature-sdxl` or `miniature-clip`."""
     revision: str | None = None
     """A commit, branch or tag on the Hugging Face hub. None is the newest."""
     pretrained: bool = True
     """If false, `model` is a timm architecture, with random weights."""
+    files: tuple[str, ...] = ()
+    """The weights to fetch, where the library is `files`."""
 
     @model_validator(mode="after")
     def _only_timm_starts_from_nothing(self) -> Self:
@@ -99,7 +107,7 @@ class ModelSettings(Settings):
 class GeneratorSettings(ModelSettings):
     """A diffusers pipeline in SDXL's or SD 1.5's layout, and the side of its images in pixels."""
 
-    library: Literal["diffusers"] = "diffusers"
+    library: Literal["diffusers", "instruct_pix2pix"] = "diffusers"
     size: Annotated[int, Field(gt=0, multiple_of=8)]
     gradient_checkpointing: bool = False
     """Recompute the U-Net's activations in the backward pass, to save memory."""
@@ -124,8 +132,8 @@ class EncoderSettings(ModelSettings):
 class Sampling(Settings):
     steps: Annotated[int, Field(ge=1, le=999)] = 50
     guidance: Annotated[float, Field(ge=1)] = 5.0
-    solver: Literal["checkpoint", "dpm++"] = "checkpoint"
-    """The scheduler that the model comes with, or DPM-Solver++, which needs fewer steps."""
+    solver: Literal["checkpoint", "dpm++", "ddim"] = "checkpoint"
+    """The scheduler that the model comes with, DPM-Solver++, which needs fewer steps, or DDIM."""
     batch_size: PositiveInt = 8
 
     @property
@@ -165,6 +173,16 @@ class LearnerSettings(Settings):
         return []
 
 
+class PoolRule(Settings):
+    """How a method's authors size its pool and draw from it."""
+
+    multiplier: PositiveFloat
+    synthetic_fraction: Share | None = None
+    """None is the run's."""
+    spread: Spread
+    own_variants: bool = False
+
+
 class SynthesizerSettings(Settings):
     after_fit: ClassVar[frozenset[str]] = frozenset()
     """Fields that `fit` does not use. It sees their defaults, so changing them reuses the fit."""
@@ -173,9 +191,11 @@ class SynthesizerSettings(Settings):
     """The method's own base, in place of the run's."""
     sampling: Sampling | None = None
     """The method's own sampling, in place of the run's."""
+    authors: PoolRule | None = None
+    """For the `authors` policy. None is the matched pool."""
 
-    def for_fitting(self) -> Self:
-        fields, unused = type(self).model_fields, {*self.after_fit, "sampling"}
+    def for_fitting(self) -> "SynthesizerSettings":
+        fields, unused = type(self).model_fields, {*self.after_fit, "sampling", "authors"}
         return self.changed(**{name: fields[name].default for name in unused})
 
     def shortened(self, share: float) -> Self:
@@ -190,5 +210,27 @@ class SynthesizerSettings(Settings):
         """For one image."""
         return [Use(generator, sampling.passes)]
 
-    def check(self, sampling: Sampling) -> None:
-        """Raise InputError if these settings cannot work with that sampling."""
+    def check(self, generator: GeneratorSettings, sampling: Sampling) -> None:
+        """Raise InputError, with the reason, if these settings cannot work with those."""
+        if generator.library != "diffusers":
+            raise InputError("its generator must be a text-to-image pipeline")
+
+
+class EditSettings(SynthesizerSettings):
+    """For image-to-image."""
+
+    after_fit = frozenset({"strengths"})
+
+    strengths: Strengths = (0.5,)
+    """How much of the schedule is run again. Each image gets one of these at random."""
+
+    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[Use]:
+        return [Use(generator, sampling.passes * mean(self.strengths))]
+
+    def check(self, generator: GeneratorSettings, sampling: Sampling) -> None:
+        super().check(generator, sampling)
+        if sampling.steps_at(min(self.strengths)) < 1:
+            raise InputError(
+                f"its strength {min(self.strengths)} of {sampling.steps} sampling steps leaves no "
+                "step to run. Raise sampling.steps or its strengths"
+            )

@@ -1,7 +1,7 @@
 """The one optimisation loop: schedule, precision, accumulation, progress and checkpoints."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -41,11 +41,13 @@ def optimise(
     steps: int,
     seed: int,
     optimiser: torch.optim.Optimizer | None = None,
+    clipped: Sequence[Tensor] = (),
 ) -> list[float]:
     """Train the parameters of `model` that require gradients, and return each step's loss.
 
     `loss_at(step, rows)` is the mean loss over those rows of the step's batch. Torch's generator
     is seeded anew for each call, so neither a checkpoint nor a replica needs any random state.
+    The recipe's clipping is of all gradients, or of those of `clipped`.
     """
     trained = [p for p in model.parameters() if p.requires_grad]
     optimiser = optimiser or make_optimiser(recipe, trained)
@@ -82,7 +84,7 @@ def optimise(
             )
         if recipe.clip_norm:
             scaler.unscale_(optimiser)
-            nn.utils.clip_grad_norm_(trained, recipe.clip_norm)
+            nn.utils.clip_grad_norm_(clipped or trained, recipe.clip_norm)
         scaler.step(optimiser)
         scaler.update()
         optimiser.zero_grad()

@@ -4,9 +4,9 @@ import torch
 from diffusers import UNet2DConditionModel
 from diffusers.models.attention_processor import IPAdapterAttnProcessor2_0
 from diffusers.models.embeddings import IPAdapterFaceIDImageProjection, IPAdapterPlusImageProjection
-from peft import LoraConfig
 from torch import Tensor, nn
 
+from methods.diffusion.base import add_lora
 from sca.settings import AdapterSettings
 
 # What diffusers' `load_ip_adapter` expects of a resampler.
@@ -25,9 +25,8 @@ class Adapter(nn.Module):
     ) -> None:
         super().__init__()
         self.unet = unet
-        if rank := settings.lora_rank:
-            targets = ["to_q", "to_k", "to_v", "to_out.0"]
-            unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=targets))
+        if settings.lora_rank:
+            add_lora(unet, settings.lora_rank)
         _decouple_cross_attention(unet, settings.tokens)
         self.projector = _projector(concept_width, unet.config.cross_attention_dim, settings)
         self.register_buffer("null_concept", torch.zeros(concept_width))

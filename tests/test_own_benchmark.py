@@ -157,6 +157,7 @@ def test_json_lines_with_splits_and_slashes(root, read):
         ('path,label\nNA/é 1.png,"a\nNA/é 4.png,b', "several lines"),
         ("path,label\nNA/é 1.png,a\n./NA/é 1.png,b", "line 3.*on an earlier line"),
         ("path,label\nNA/é 1.png,Cat\nNA/é 4.png,cat", "one class, spelled in two ways"),
+        ("path,label\nNA/é 1.png,a\0", "control character"),
         ("path,class,species\nNA/é 1.png,a,b", "several columns for the label"),
         ("path,label,split\nNA/é 1.png,a,2", "the split '2'"),
         ("path,label\nNA/é 1.png,a\ngone.png,b", "gone.png is missing"),

@@ -12,6 +12,7 @@ from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
 from methods import hardware
 from methods.contracts import Learner
+from methods.learners import linear_layer
 from methods.weights import save_weights
 
 HEAD, FEATURES, LOSSES = "head.safetensors", "features.safetensors", "losses.json"
@@ -35,11 +36,7 @@ def save_head(head: nn.Linear, folder: Path) -> None:
 
 
 def load_head(folder: Path) -> nn.Linear:
-    state = load_file(folder / HEAD)
-    classes, width = state["weight"].shape
-    head = nn.Linear(width, classes)
-    head.load_state_dict(state)
-    return head.to(hardware.device())
+    return linear_layer(**load_file(folder / HEAD)).to(hardware.device())
 
 
 def load_learner(reference: MethodRef, folder: Path) -> Learner[Any]:

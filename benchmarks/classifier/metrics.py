@@ -31,6 +31,16 @@ def score(
     guesses, own = logits.argmax(1), logits[np.arange(len(truth)), truth, None]
     # Ties go to the lower label, as in `argmax`.
     ahead = (logits > own) | ((logits == own) & (np.arange(len(groups)) < truth[:, None]))
+    scores = score_guesses(guesses, labels, groups)
+    if len(groups) > 5:
+        scores.metrics["top5"] = float(100 * (ahead.sum(1) < 5).mean())
+    if len(backgrounds):
+        scores.metrics |= _by_background(guesses == truth, np.asarray(backgrounds))
+    return scores
+
+
+def score_guesses(guesses: np.ndarray, labels: Sequence[int], groups: Sequence[Group]) -> Scores:
+    truth = np.asarray(labels)
     right = guesses == truth
     tested = np.bincount(truth, minlength=len(groups))
     hits = np.bincount(truth, weights=right, minlength=len(groups))
@@ -43,12 +53,10 @@ def score(
 
     metrics: dict[str, float | None] = {
         "top1": float(100 * right.mean()),
-        "top5": float(100 * (ahead.sum(1) < 5).mean()) if len(groups) > 5 else None,
+        "top5": None,
         "balanced": mean_over(*GROUPS),
         **{str(group): mean_over(group) for group in GROUPS},
     }
-    if len(backgrounds):
-        metrics |= _by_background(right, np.asarray(backgrounds))
     return Scores(
         metrics=metrics, per_class=per_class, tested=tested.tolist(), predictions=guesses.tolist()
     )

@@ -59,7 +59,7 @@ class Augmentation:
         for line in (
             f"Photos: {len(train):,} in {len(train.classes):,} classes, from {max(train.counts)} "
             f"down to {min(train.counts)} a class. Meta-class: {metas}.",
-            f"To make: {pool_size(train.counts, config)}.",
+            f"To make: {pool_size(train.counts, config.pool_for(self.method))}.",
             *generation_notes([self.method], train, config),
             f"Work: {len(self.work)} stages to run, {self.plan.graph.machine}.",
         ):
@@ -108,7 +108,7 @@ def _sample(train: ImageSet) -> ImageSet:
 
 def _shortened(config: Config, method: Entry) -> Config:
     return config.changed(
-        pool=config.pool.changed(multiplier=0, floor=PAIRS),
+        pool=config.pool.changed(multiplier=0, floor=PAIRS, policy="matched"),
         tuning=config.tuning and config.tuning.shortened(PREVIEW_TRAINING),
         **{method.name: config.synthesizer(method).shortened(PREVIEW_TRAINING)},
     )

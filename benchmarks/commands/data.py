@@ -1,5 +1,6 @@
 """`data`: what a dataset holds, and what is wrong with it."""
 
+import csv
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,16 +11,19 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from benchmarks.config.settings import Config
 from benchmarks.datasets.catalogue import DatasetEntry
 from benchmarks.datasets.custom.sources import read_source
 from benchmarks.datasets.custom.splitting import benchmark_of
 from benchmarks.datasets.dataset import Dataset
 from benchmarks.datasets.lookalikes import COPY, shared_images
-from benchmarks.datasets.opening import open_native
+from benchmarks.datasets.opening import open_dataset, open_native
 from benchmarks.graph.photos import NAMED, Photos, describe_problems
 from benchmarks.report.sheet import spread_by_size
 from benchmarks.report.summary import thin_classes, thin_classes_notes
+from benchmarks.suites.catalogue import Suite
 from benchmarks.suites.settings import OwnData
+from benchmarks.suites.splits import completed, training_split
 from methods.data.images import ImageFile
 from methods.errors import InputError
 
@@ -41,6 +45,31 @@ def download(entry: DatasetEntry, root: Path) -> None:
         raise InputError(
             f"Fetching {entry.title} failed ({error}). Get it from {source}"
         ) from error
+
+
+def save_split(
+    entry: DatasetEntry,
+    root: Path,
+    protocol: Suite,
+    config: Config,
+    seed: int,
+    cache: Path,
+    file: Path,
+) -> None:
+    """As a table that `augment` reads, so that another tool can be given what our methods are."""
+    if not (entry.source or entry.layouts):
+        raise InputError(f"{entry.title} has no files to list.")
+    dataset = open_dataset(entry, root, config.own_data, Photos(cache.resolve()))
+    config = config.changed(longtail=completed(config.longtail, dataset.train, protocol))
+    train = training_split(dataset.train, protocol, config, seed)
+    labels = (train.classes[label].title for label in train.labels)
+    try:
+        with file.expanduser().open("x", encoding="utf-8", newline="") as table:
+            csv.writer(table).writerows(
+                [("path", "label"), *zip(train.pictures, labels, strict=True)]
+            )
+    except OSError as error:
+        raise InputError(f"Cannot write {file} ({error.strerror}). Name a new file.") from error
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,9 @@ def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
     dataset, graph = setup.open(Path(), cache)
     judge = graph.models.in_folder(SHIPPED / "aviary-judge")
     # Every species counts the same, and no prompt names one. The fits are those of `run`.
-    pool = setup.config.pool.changed(multiplier=0, floor=IMAGES_PER_SPECIES, meta_class_rate=1.0)
+    pool = setup.config.pool.changed(
+        multiplier=0, floor=IMAGES_PER_SPECIES, meta_class_rate=1.0, policy="matched"
+    )
     config = setup.config.changed(pool=pool, prompts=PromptSettings())
     rows: dict[str, list[Stage]] = {}
     for plan in (SeedPlan(graph, config, dataset, seed) for seed in setup.seeds):

@@ -27,6 +27,11 @@ def show_everything(console: Console) -> None:
             for entry in registry.entries(*registry.METHODS)
         },
         "Re-balancers": {entry.name: entry.summary for entry in registry.entries("rebalancer")},
+        "Plug-ins": {
+            **registry.installed(),
+            "file.py:Class": "A method in your own file",
+            "pool:FOLDER": "Images that another tool made",
+        },
         "Datasets": {entry.name: entry.summary for entry in DATASETS.values()},
         "Profiles": {name: profile["summary"] for name, profile in profiles().items()},
         "Backbones": backbones,

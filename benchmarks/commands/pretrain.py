@@ -44,6 +44,7 @@ def miniature_stages(graph: Graph, budget: float) -> dict[str, Stage]:
         "miniature-sdxl": part("sdxl", 12, vae=vae),
         "miniature-clip": part("clip", 2),
         "aviary-judge": part("judge", 1, vae=vae),
+        "random-qwen": graph.add("benchmarks.miniature.qwen:make_qwen", "Miniature"),
     }
 
 

@@ -23,6 +23,7 @@ from benchmarks.report.table import SuiteTable, cell
 from benchmarks.report.tracking import log_suite
 from benchmarks.suites.catalogue import METRICS
 from benchmarks.suites.plan import SeedPlan, Trial, exam_for
+from benchmarks.suites.settings import PoolSettings
 from benchmarks.suites.splits import completed, is_lopsided
 from benchmarks.suites.sweep import sweep_points
 from methods.data.pools import iter_pool
@@ -34,7 +35,6 @@ class SuiteRun:
         self,
         setup: Setup,
         *,
-        rebalancers: Sequence[Entry],
         data_root: Path,
         out: Path,
         cache: Path,
@@ -46,28 +46,34 @@ class SuiteRun:
         config = config.changed(longtail=completed(config.longtail, dataset.train, protocol))
         self.setup, self.out, self.console = replace(setup, config=config), out, console
         self.name = file_name(f"{setup.suite.name}-{setup.dataset.name}-{setup.profile}")
-        exam, points = exam_for(dataset, protocol, config, self.graph), [config.pool]
+        points: Sequence[PoolSettings | None] = [None]
         if setup.suite.name == "sweep":
             # One pool, of which each point takes a part.
             points = sweep_points(config.pool, config.sweep)
             config = config.changed(pool=max([config.pool, *points], key=lambda p: p.multiplier))
         plans = [SeedPlan(self.graph, config, dataset, seed, protocol) for seed in setup.seeds]
+        if config.score_on == "held-out":
+            exams = [plan.held_out() for plan in plans]
+            self.name += "-held-out"
+        else:
+            exams = [exam_for(dataset, protocol, config, self.graph)] * len(plans)
         self.trials = [
             trial
-            for plan in plans
+            for plan, exam in zip(plans, exams, strict=True)
             for backbone in setup.backbones
             for method in setup.methods
             if method.kind != "learner" or backbone == setup.backbones[0]  # it brings its own
             for point in (points if method.kind == "synthesizer" else [None])
-            for trial in plan.trials(method, backbone, rebalancers, exam, point)
+            for trial in plan.trials(method, backbone, setup.rebalancers, exam, point)
         ]
         self.headline, self.columns = protocol.headline, protocol.columns
-        self.notes = [*protocol_notes(self.trials, exam.images, self.setup), *dataset.notes]
-        if setup.dataset.source and any(
+        self.notes = [*protocol_notes(self.trials, exams[0].images, self.setup), *dataset.notes]
+        own_is_lopsided = setup.dataset.source and any(
             is_lopsided(s.counts) for s in (dataset.train, dataset.test)
-        ):
+        )
+        if own_is_lopsided or config.score_on == "held-out":
             self.headline, self.columns = "balanced", ("balanced", *self.columns)
-            self.notes.append("The data is lopsided, so the headline is the mean over classes.")
+            self.notes.append("Classes differ in size, so the headline is the mean over them.")
         # Seed by seed, so that whole rows come early; in a seed, the slowest methods start first.
         order = sorted(
             self.trials,
@@ -78,7 +84,7 @@ class SuiteRun:
         self.records: dict[Trial, Record] = {}
 
     def _title(self, trial: Trial) -> str:
-        title, mixing = trial.method.title, trial.mixing
+        title, mixing = trial.method.title, trial.pool_settings
         if mixing and self.setup.suite.name == "sweep":
             title += f", {sweep_point(mixing.multiplier, mixing.synthetic_fraction)}"
         return title + (f" + {trial.rebalance.title}" if trial.rebalance else "")
@@ -86,7 +92,7 @@ class SuiteRun:
     def show_plan(self) -> None:
         setup, machine, say = self.setup, self.graph.machine, self.console.print
         stages = in_order((trial.result for trial in self.trials), lambda stage: True)
-        second = dict.fromkeys(trial.rebalance.title for trial in self.trials if trial.rebalance)
+        second = [entry.title for entry in setup.rebalancers]
         to_run = sum(len(work.stages) for work in self.work)
         say(
             f"Plan: {setup.suite.name} on {setup.dataset.title}, profile {setup.profile}",
@@ -129,8 +135,12 @@ class SuiteRun:
             rows.setdefault((trial.backbone, self._title(trial)), []).append(
                 self.records.get(trial)
             )
+        data = (
+            "held-out training images of " * (setup.config.score_on == "held-out")
+            + setup.dataset.title
+        )
         title = (
-            f"{setup.suite.title} accuracy (%) on {setup.dataset.title}, profile {setup.profile}: "
+            f"{setup.suite.title} accuracy (%) on {data}, profile {setup.profile}: "
             "measured, mean ± standard deviation over seeds"
         )
         return SuiteTable(title, self.columns, rows, [*self.notes, *outcome_notes(rows)])
@@ -140,7 +150,7 @@ class SuiteRun:
         sheets: dict[Entry, Path] = {}
         for trial in self.trials:
             if trial.pool and trial.pool.job.is_done and trial.method not in sheets:
-                path = self.out / "sheets" / f"{self.name}-{trial.method.name}.png"
+                path = self.out / "sheets" / f"{self.name}-{file_name(trial.method.name)}.png"
                 title = (
                     f"{trial.method.title} on {self.setup.dataset.title}, "
                     f"profile {self.setup.profile}, seed {trial.seed}"

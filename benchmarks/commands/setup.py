@@ -11,7 +11,7 @@ from benchmarks.config.load import Assignment, find_profile, load_config
 from benchmarks.config.settings import Config
 from benchmarks.datasets.catalogue import DATASETS, DatasetEntry, own_data
 from benchmarks.graph.machine import Machine, has_gpu
-from benchmarks.suites.catalogue import SUITES, Suite
+from benchmarks.suites.catalogue import SUITES, Suite, misfit
 from methods import registry
 from methods.entry import Entry
 from methods.errors import InputError, choose
@@ -34,6 +34,7 @@ class Setup:
     profile: str
     config: Config
     methods: list[Entry]
+    rebalancers: list[Entry]
     backbones: list[str]
     seeds: list[int]
 
@@ -49,17 +50,23 @@ class Setup:
         assignments: Sequence[Assignment],
         suite: Suite = SUITES["longtail"],
         backbones: Sequence[str] = (),
+        rebalancers: Sequence[str] = (),
     ) -> Self:
         named = {registry.method(name) for name in methods}
+        second = list(dict.fromkeys(map(registry.rebalancer, rebalancers)))
         chosen = [entry for entry in registry.entries() if entry in named]
         profile = find_profile(profile or dataset.profile or ("gpu" if has_gpu() else "cpu"))
         config, protocol = load_config(profile, dataset, suite, file, assignments), suite
         if suite.name == "sweep":
             protocol = SUITES[config.sweep.protocol]
             config = load_config(profile, dataset, protocol, file, assignments)
-        models = choose_backbones(
-            backbones or [config.backbone], config.backbones, protocol.few_shot
-        )
+        if suite.name == "vlm":
+            models, names = {}, [_vlm_name(config, backbones)]
+        else:
+            models = choose_backbones(
+                backbones or [config.backbone], config.backbones, protocol.few_shot
+            )
+            names = list(models)
         setup = cls(
             suite=suite,
             protocol=protocol,
@@ -67,7 +74,8 @@ class Setup:
             profile=profile,
             config=config.changed(backbones=config.backbones | models),
             methods=chosen,
-            backbones=list(models),
+            rebalancers=second,
+            backbones=names,
             seeds=parse_seeds(seeds),
         )
         setup._refuse_misfits()
@@ -80,13 +88,25 @@ class Setup:
                 f"The ood suite needs test images with moved backgrounds, and "
                 f"{self.dataset.title} has none. Use --dataset {able} (which trains on CUB)."
             )
-        for entry in self.methods:
+        config = self.config
+        for entry in (*self.methods, *self.rebalancers):
+            if reason := misfit(entry, self.suite):
+                raise InputError(
+                    f"'{entry.name}' cannot run in the {self.suite.name} suite: {reason}."
+                )
             if entry.kind == "synthesizer":
-                self.config.synthesizer(entry).check(self.config.generation(entry).sampling)
+                generator, _, sampling = config.generation(entry)
+                try:
+                    config.synthesizer(entry).check(generator, sampling)
+                except InputError as error:
+                    raise InputError(f"'{entry.name}' cannot run here: {error}.") from None
         if self.suite.name == "sweep":
-            replace(
-                self, methods=[m for m in self.methods if m.name != "vanilla"]
-            ).only_synthesizers()
+            if config.pool.policy == "authors":
+                raise InputError("A sweep sets K and P itself. Leave pool.policy at matched.")
+            if not any(entry.kind == "synthesizer" for entry in self.methods):
+                raise InputError("A sweep needs a method that makes images, such as sca.")
+        if config.score_on == "held-out" and self.protocol.shifted:
+            raise InputError("Held-out images have no moved backgrounds. Use the fewshot suite.")
 
     @classmethod
     def for_photos(
@@ -111,7 +131,9 @@ class Setup:
         return setup
 
     def only_synthesizers(self) -> None:
-        if others := [entry.name for entry in self.methods if entry.kind != "synthesizer"]:
+        if others := [
+            entry.name for entry in self.methods if entry.kind != "synthesizer" or entry.folder
+        ]:
             raise InputError(f"'{others[0]}' makes no images. Name a method such as sca.")
         if not self.methods:
             raise InputError("Name a method, such as sca.")
@@ -133,6 +155,15 @@ class Setup:
         dataset = replace(dataset, train=replace(dataset.train, classes=classes))
         machine = Machine.detect(config.precision, config.workers, config.replicas)
         return dataset, Graph(cache, machine, photos)
+
+
+def _vlm_name(config: Config, backbones: Sequence[str]) -> str:
+    if backbones or not config.vlm.model:
+        raise InputError(
+            "The vlm suite takes no --backbone, and needs Qwen2.5-VL. Use --profile gpu or paper, "
+            "or --set vlm.model.model=NAME."
+        )
+    return Path(config.vlm.model.model).name
 
 
 def _with_meta_classes(classes: Sequence["Category"], config: Config) -> tuple["Category", ...]:

@@ -15,7 +15,7 @@ from benchmarks.datasets.catalogue import DatasetEntry
 from benchmarks.suites.catalogue import Suite
 from methods import registry
 from methods.entry import Entry
-from methods.errors import InputError, choose, read_text
+from methods.errors import InputError, choose, plain, read_text
 
 PROFILES = Path(__file__).with_name("profiles")
 Assignment = str | tuple[str, Any]
@@ -38,10 +38,14 @@ def load_config(
     assignments: Sequence[Assignment] = (),
 ) -> Config:
     methods = {entry: entry.settings_class() for entry in registry.entries()}
+    if clash := next(
+        (e for e in methods if plain(e.name) in map(plain, Config.model_fields)), None
+    ):
+        raise InputError(f"'{clash.name}' is the name of a setting. Rename {clash.target}.")
     tables: Tree = {entry.name: (kind, kind()) for entry, kind in methods.items()}
     model = create_model("Config", __base__=Config, **tables)
     # Defaults are spelled out, so that setting one field of a table keeps the table's others.
-    defaults = {entry.name: kind().model_dump() for entry, kind in methods.items()}
+    defaults = {entry.name: kind().model_dump(mode="json") for entry, kind in methods.items()}
     given: Tree = {"longtail": dataset.longtail.model_dump()}
     layers = _profile_layers(profile, {"suite": suite.name, "dataset": dataset.name})
     layers += [dict(suite.settings), _read(file) if file else {}, *map(_parse, assignments)]
@@ -52,6 +56,10 @@ def load_config(
         if entry.inherits:
             start = {entry.name: merge(defaults[entry.name], _inherited(entry, tree))}
             tree[entry.name] = merge(start, given)[entry.name]
+    for entry in methods:
+        is_movable = entry.uses_generator and not entry.keeps_base
+        if tree.get("same_base") is True and is_movable and isinstance(tree[entry.name], dict):
+            tree[entry.name]["generator"] = None
     # A table for a backbone that no layer defines is a misspelling, and not a new backbone.
     tables = tree["backbones"] if isinstance(tree["backbones"], dict) else {}
     defined = [

@@ -1,11 +1,12 @@
 """All of a run's settings."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, PositiveInt
 
 from benchmarks.classifier.settings import ClassifierSettings
-from benchmarks.suites.settings import FewShot, LongTail, OwnData, PoolSettings, Sweep
+from benchmarks.suites.settings import FewShot, LongTail, OutsidePools, OwnData, PoolSettings, Sweep
+from benchmarks.vlm.settings import VlmSettings
 from methods.entry import Entry
 from methods.settings import (
     GeneratorSettings,
@@ -36,11 +37,15 @@ class Config(Settings):
     replicas: PositiveInt = 1
     """The most workers that one training is spread over."""
     test_images_per_class: PositiveInt | None = None
+    score_on: Literal["test", "held-out"] = "test"
+    """For choosing settings: the training images that the seed's split leaves out."""
     longtail: LongTail
     fewshot: FewShot = FewShot()
     sweep: Sweep = Sweep()
     own_data: OwnData = OwnData()
     pool: PoolSettings = PoolSettings()
+    outside_pools: OutsidePools = OutsidePools()
+    vlm: VlmSettings = VlmSettings()
     meta_class: Name = "object"
     """What prompts may call a class whose dataset gives no broader name."""
     meta_classes: dict[str, Name] = Field(default_factory=dict)
@@ -49,6 +54,8 @@ class Config(Settings):
     """Captions the training images that have no caption. None uses a template."""
     prompts: PromptSettings = PromptSettings()
     generator: GeneratorSettings
+    same_base: bool = False
+    """Put every method that can be moved on `generator`, and not on its authors' base."""
     tuning: Recipe | None = None
     """If set, the whole generator is first tuned on the training split, for all methods."""
     sampling: Sampling = Sampling()
@@ -65,6 +72,9 @@ class Config(Settings):
         settings = self.of(entry)
         assert isinstance(settings, SynthesizerSettings)
         return settings
+
+    def pool_for(self, entry: Entry) -> PoolSettings:
+        return self.pool.under(self.synthesizer(entry).authors)
 
     def generation(self, entry: Entry) -> Generation:
         """A synthesizer's base, its tuning and its sampling. A method's own base is not tuned."""

@@ -26,19 +26,34 @@ def library_versions() -> dict[str, str]:
 
 
 @cache
-def fingerprint(module: str) -> str:
-    """Covers the module and all that it imports from our packages or its own, comments aside."""
-    packages = {*OWN_PACKAGES, module.partition(".")[0]}
+def fingerprint(place: str) -> str:
+    """Covers a module and all that it imports from our packages or its own, comments aside.
+
+    A file's own are the modules and packages beside it.
+    """
+    beside, module = (
+        (Path(place).parent, Path(place).stem) if place.endswith(".py") else (None, place)
+    )
+    packages = {*OWN_PACKAGES, *([] if beside else [module.partition(".")[0]])}
     found: dict[str, str] = {}
     waiting = [module]
     while waiting:
-        name = waiting.pop()
-        if name not in found and name.partition(".")[0] in packages and (path := _source(name)):
-            found[name], imports = _read(name, path)
-            waiting += imports
+        if (name := waiting.pop()) not in found:
+            path = _source(name) if name.partition(".")[0] in packages else None
+            if beside and not path:
+                path = (
+                    Path(place) if name == module else _file_of(beside.joinpath(*name.split(".")))
+                )
+            if path:
+                found[name], imports = _read(name, path)
+                waiting += imports
     if module not in found:
         raise ModuleNotFoundError(f"Found no source for the module {module}.")
     return digest(repr(sorted(found.items())))
+
+
+def _file_of(stem: Path) -> Path | None:
+    return next((p for p in (stem.with_suffix(".py"), stem / "__init__.py") if p.is_file()), None)
 
 
 @cache
@@ -50,8 +65,7 @@ def _source(module: str) -> Path | None:
         return None
     if not parts:
         return Path(spec.origin)
-    stem = Path(spec.origin).parent.joinpath(*parts)
-    return next((p for p in (stem.with_suffix(".py"), stem / "__init__.py") if p.is_file()), None)
+    return _file_of(Path(spec.origin).parent.joinpath(*parts))
 
 
 @cache

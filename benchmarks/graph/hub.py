@@ -7,7 +7,7 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import DryRunError
 from tqdm import tqdm
 
-from methods.model_files import SMALL_FILES, WEIGHTS
+from methods.model_files import SMALL_FILES
 
 
 class _Bar(tqdm):
@@ -22,15 +22,15 @@ def _snapshot(name: str, revision: str | None, patterns: list[str], dry_run: boo
     return snapshot_download(name, allow_patterns=patterns, **options)
 
 
-def look_up(name: str, library: str, revision: str | None) -> tuple[Path, int]:
+def look_up(name: str, weights: list[str], revision: str | None) -> tuple[Path, int]:
     """The model's folder, which is named after its commit, and the bytes still to download."""
     folder = Path(_snapshot(name, revision, SMALL_FILES))
     try:
-        files = _snapshot(name, folder.name, WEIGHTS[library], dry_run=True)
+        files = _snapshot(name, folder.name, weights, dry_run=True)
     except DryRunError:
         return folder, 0  # offline: what the folder holds now is all that there is
     return folder, sum(file.file_size or 1 for file in files if file.will_download)
 
 
-def download(name: str, library: str, revision: str) -> None:
-    _snapshot(name, revision, WEIGHTS[library])
+def download(name: str, weights: list[str], revision: str) -> None:
+    _snapshot(name, revision, weights)

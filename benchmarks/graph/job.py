@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,7 +14,9 @@ from typing import Any
 from filelock import FileLock
 
 from benchmarks.files import write_json
+from benchmarks.graph.code import fingerprint
 from benchmarks.graph.machine import Machine
+from methods.loading import place_of
 from methods.workspace import Workspace, working_in
 
 SUMMARY = "stage.json"
@@ -31,6 +33,8 @@ class Job:
     models: Mapping[str, Path]
     machine: Machine
     replicas: int = 1
+    code: Mapping[str, str] = field(default_factory=dict)
+    """The fingerprints that its key was made of, by target."""
 
     @property
     def is_done(self) -> bool:
@@ -72,6 +76,11 @@ def run_job(job: Job, on_progress: Callable[[], None] | None = None) -> None:
 
 
 def _compute(job: Job, out: Path, on_progress: Callable[[], None] | None, rank: int) -> None:
+    for target, planned in job.code.items():
+        if fingerprint(place_of(target)) != planned:  # its output would be kept as the old code's
+            raise RuntimeError(
+                f"The code of {target} was edited after the run began. Run it again."
+            )
     function = resolve_name(job.function)
     job.machine.occupy()
     workspace = Workspace(

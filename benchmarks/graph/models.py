@@ -6,11 +6,11 @@ from pathlib import Path
 from benchmarks.graph.code import digest
 from benchmarks.graph.digests import FileFacts, file_digest
 from methods.errors import InputError
-from methods.model_files import SMALL_FILES, lacking, wrong_kind
+from methods.model_files import SMALL_FILES, lacking, weights_of, wrong_kind
 from methods.settings import ModelSettings
 
 SHIPPED = Path(__file__).parents[1] / "miniature" / "weights"
-MINIATURES = ("miniature-sdxl", "miniature-clip", "aviary-judge")
+MINIATURES = ("miniature-sdxl", "miniature-clip", "aviary-judge", "random-qwen")
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,17 @@ def locate_model(settings: ModelSettings) -> Model:
     name, library = settings.model, settings.library
     folder = SHIPPED / name if name in MINIATURES else Path(name).expanduser().resolve()
     if folder.is_dir():
-        return Model(folder, problem=wrong_kind(folder, library) or lacking(folder, library))
+        return Model(folder, problem=wrong_kind(folder, library) or lacking(folder, settings))
     if folder.exists():
         return Model(folder, problem=f"it is a file, and not a {library} model's folder")
     from benchmarks.graph import hub  # slow to import
 
     try:
-        folder, to_download = hub.look_up(name, library, settings.revision)
+        folder, to_download = hub.look_up(name, weights_of(settings), settings.revision)
     except (OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0].removeprefix("Got: ").rstrip(".")
         return Model(folder, problem=f"it is no folder, and the hub did not give it ({cause})")
-    problem = wrong_kind(folder, library) or (None if to_download else lacking(folder, library))
+    problem = wrong_kind(folder, library) or (None if to_download else lacking(folder, settings))
     return Model(folder, folder.name, True, to_download, problem)
 
 
@@ -73,7 +73,7 @@ def fetch(settings: ModelSettings, model: Model) -> None:
         from benchmarks.graph import hub
 
         try:
-            hub.download(settings.model, settings.library, model.revision)
+            hub.download(settings.model, weights_of(settings), model.revision)
         except OSError as error:
             raise InputError(
                 f"Downloading '{settings.model}' failed ({error}). Run again to continue."

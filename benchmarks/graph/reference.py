@@ -1,9 +1,11 @@
 """How a stage is told which method to run."""
 
+import pickle
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any
 
+from benchmarks.graph.code import fingerprint
+from methods.loading import is_file, place_of, resolve
 from methods.settings import Settings
 
 
@@ -15,4 +17,15 @@ class MethodRef:
     settings: Settings
 
     def build(self, *arguments: Any) -> Any:
-        return resolve_name(self.target)(self.settings, *arguments)
+        return resolve(self.target)(self.settings, *arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (self.target, pickle.dumps(self.settings))
+
+
+def _arrive(target: str, settings: bytes) -> MethodRef:
+    """A worker must load a user's file before it can know the settings that the file defines."""
+    if is_file(target):
+        resolve(target)
+        fingerprint(place_of(target))  # remembered, as that of the code that was loaded
+    return MethodRef(target, pickle.loads(settings))

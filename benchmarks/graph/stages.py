@@ -15,14 +15,17 @@ from benchmarks.graph.models import Model, Models
 from benchmarks.graph.photos import Photos
 from benchmarks.graph.reference import MethodRef
 from methods.data.images import Category, ImageSet
+from methods.loading import place_of
 from methods.settings import ModelSettings
 
-PLAIN = {int, str}
+PLAIN = {int, float, str}
 """Lists of these can be very long, so their items are passed over without a call."""
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
+    """Equal to any other that fills the same folder, so that several plans can run as one."""
+
     kind: str
     label: str
     effort: float
@@ -30,6 +33,12 @@ class Stage:
     inputs: tuple["Stage", ...]
     revisions: dict[str, str]
     job: Job
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Stage) and self.job.folder == other.job.folder
+
+    def __hash__(self) -> int:
+        return hash(self.job.folder)
 
     @property
     def key(self) -> str:
@@ -103,6 +112,9 @@ class Graph:
                 {name: model.folder for name, model in models.items()},
                 self.machine,
                 self.machine.replicas if spread else 1,
+                dict(
+                    [code, *(_describe_code(p.target) for p in parts if isinstance(p, MethodRef))]
+                ),
             )
             inputs = tuple(part for part in parts if isinstance(part, Stage))
             self._stages[key] = Stage(kind, label, effort, inputs, revisions, job)
@@ -141,7 +153,7 @@ class Graph:
 
 
 def _describe_code(target: str) -> tuple[str, str]:
-    return target, fingerprint(target.partition(":")[0])
+    return target, fingerprint(place_of(target))
 
 
 def _parts(value: Any) -> Iterator[Any]:

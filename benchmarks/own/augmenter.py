@@ -74,7 +74,10 @@ class Augmenter:
         return cls(Fitted.of(plan, setup.methods[0]), setup.config.precision)
 
     @classmethod
-    def load(cls, folder: Place, precision: Precision = "auto") -> Self:
+    def load(cls, folder: Place, precision: Precision = "auto", method: str | None = None) -> Self:
+        """A method from your own file must be named again as `method`: no saved model runs code."""
+        if method:
+            registry.method(method)
         return cls(Fitted.load(Path(folder).expanduser().resolve()), precision)
 
     def save(self, folder: Place) -> None:

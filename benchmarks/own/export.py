@@ -18,6 +18,7 @@ def export_pool(
     title: str, train: ImageSet, pool: Sequence[PoolImage], root: Path, out: Path
 ) -> None:
     """Only the kept images, in folders named as the user's are. Sources are relative to `root`."""
+    soft = any(image.weight < 1 for image in pool)
     with new_folder(out) as draft, (draft / METADATA).open("w", encoding="utf-8") as manifest:
         for image in (image for image in pool if image.kept):
             request = image.request
@@ -33,5 +34,8 @@ def export_pool(
                 "seed": request.seed,
                 "scores": image.scores or None,
             }
+            if soft:
+                row["weight"] = image.weight
+                row["source_label"] = train.classes[train.labels[request.source]].folder
             print(json.dumps(row), file=manifest)
         draw_sheet(title, train, pool, draft / SHEET)

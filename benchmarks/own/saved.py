@@ -4,9 +4,9 @@ import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from benchmarks.files import new_folder, write_text
 from benchmarks.graph.job import SUMMARY
@@ -32,7 +32,8 @@ class Needed(BaseModel, frozen=True):
 
 class Card(BaseModel, frozen=True):
     format: int = FORMAT
-    method: str
+    method: Annotated[str, Field(pattern=r"^[^:]+$")]
+    """A name, and never a file to run."""
     settings: dict[str, Any]
     generator: GeneratorSettings | None
     sampling: Sampling

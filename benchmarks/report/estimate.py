@@ -22,6 +22,7 @@ from methods.workspace import Workspace, working_in
 UTILISATION = (0.5, 0.08)
 """The share of its peak that a device keeps up: with large models, and with small ones."""
 PNG_BYTES_PER_PIXEL = 2
+TOKENS_PER_QUESTION = 300
 TOKENS_PER_CAPTION = 100  # the image's and the text's, averaged over a captioner's parts
 
 
@@ -78,6 +79,11 @@ def _uses(kind: str, given: Any, rendered: int) -> Iterator[Use]:
             yield Use(given["encoder"], len(given["test"]))
         case "encode-views" if not given["pool"]:
             yield Use(given["encoder"], given["views"] * len(given["train"]))
+        case "tune-vlm":
+            images = given["settings"].training.images_for(len(given["train"]))
+            yield Use(given["settings"].model, 3 * TOKENS_PER_QUESTION * images)
+        case "question-vlm":
+            yield Use(given["settings"].model, TOKENS_PER_QUESTION * len(given["test"]))
         case "caption":
             yield Use(given["model"], TOKENS_PER_CAPTION * len(given["images"]))
         case "write" if not isinstance(given["writer"], Endpoint):

@@ -56,7 +56,9 @@ def _measure_generator(folder: Path, size: int) -> Size:
             )
             extra = {"text_embeds": torch.zeros(1, pooled), "time_ids": torch.zeros(1, 6)}
         flop = _flop(unet, latents, torch.zeros(1), text, added_cond_kwargs=extra)
-        return Size(flop, _parameters(unet), _flop(vae.decoder, latents))
+        return Size(
+            flop, _parameters(unet), _flop(vae.decoder, latents[:, : vae.config.latent_channels])
+        )
 
 
 def _flop(model: nn.Module, *inputs: Any, **options: Any) -> float:

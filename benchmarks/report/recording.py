@@ -29,7 +29,7 @@ def make_record(trial: Trial, setup: Setup, headline: str = "top1") -> Record:
             summary = stage.job.summary()
             spent = summary["seconds"] * summary["replicas"]
             seconds[stage.kind] = seconds.get(stage.kind, 0) + spent
-    machine = trial.classifier.job.summary()
+    machine = (trial.classifier or trial.result).job.summary()
     del machine["seconds"]
     return Record(
         id=trial.result.key,
@@ -71,26 +71,37 @@ def make_record(trial: Trial, setup: Setup, headline: str = "top1") -> Record:
 
 
 def losses(trial: Trial) -> list[float]:
+    if not trial.classifier:
+        return []
     return list(json.loads((trial.classifier.job.folder / "losses.json").read_bytes()))
 
 
 def _settings(trial: Trial, setup: Setup) -> dict[str, Any]:
     """Only those that bear on this trial."""
-    method, used = trial.method, {"longtail", "test_images_per_class", trial.method.name}
+    method, used = (
+        trial.method,
+        {"longtail", "test_images_per_class", "score_on", trial.method.name},
+    )
     config, extra = setup.config, dict[str, Any](protocol=setup.protocol.name)
     if setup.protocol.few_shot:
         used.add("fewshot")
     if setup.dataset.source:
         used.add("own_data")
-    if method.kind != "learner":
+    if setup.suite.name == "vlm":
+        used.add("vlm")
+    elif method.kind != "learner":
         extra["classifier"] = config.backbones[trial.backbone].model_dump(mode="json")
-    if trial.mixing:
-        extra |= {"pool": trial.mixing.model_dump(mode="json"), "policy": "matched"}
+    if size := trial.pool_settings:
+        extra |= {"pool": size.model_dump(mode="json"), "policy": size.policy}
+    if method.folder:
+        used.add("outside_pools")
     if method.uses_generator:
         parts = config.generation(method)._asdict().items()
         extra |= {name: part and part.model_dump(mode="json") for name, part in parts}
-    if method.uses_text:
-        used |= {"captioner", "prompts"}
+    if method.uses_captions:
+        used.add("captioner")
+    if method.uses_prompts:
+        used.add("prompts")
     if trial.rebalance:
         used |= {trial.rebalance.name, "rebalance_views"}
     return config.model_dump(mode="json", include=used) | extra

@@ -40,7 +40,8 @@ def draw_sheet(title: str, train: ImageSet, pool: Iterable[PoolImage], path: Pat
         pen.text((8, top + 30), f"{name}\n{counts[label]} real", "black", font)
         for column, image in enumerate(firsts[label]):
             left = MARGIN + column * pair_width
-            sheet.paste(_tile(train.pictures[image.request.source]), (left, top))
+            if image.request.source >= 0:  # another tool may not say
+                sheet.paste(_tile(train.pictures[image.request.source]), (left, top))
             sheet.paste(_tile(image.picture), (left + TILE, top))
             if not image.kept:
                 frame = (left + TILE, top, left + 2 * TILE - 1, top + TILE - 1)

@@ -10,7 +10,7 @@ from benchmarks.report.records import Record
 from benchmarks.report.table import Rows
 from benchmarks.suites.catalogue import METRICS
 from benchmarks.suites.plan import Trial
-from benchmarks.suites.settings import GROUPS
+from benchmarks.suites.settings import GROUPS, PoolSettings
 from methods.data.images import ImageSet
 from methods.entry import Entry
 from methods.errors import few
@@ -47,15 +47,26 @@ def protocol_notes(trials: Sequence[Trial], test: ImageSet, setup: Setup) -> lis
         )
     if not config.test_images_per_class and setup.dataset.source:
         notes += thin_classes_notes(train, test)
-    if frozen := [name for name in setup.backbones if config.backbones[name].frozen]:
+    if setup.suite.name == "vlm":
+        notes.append(
+            f"Each question has {min(config.vlm.choices, len(counts))} choices. An unreadable "
+            "answer counts as wrong. Only the vision encoder and its projector are tuned."
+        )
+    elif frozen := [name for name in setup.backbones if config.backbones[name].frozen]:
         notes.append(f"Frozen, with only the head trained: {', '.join(frozen)}.")
     methods = list(dict.fromkeys(trial.method for trial in trials if trial.pool))
     if setup.suite.name == "sweep":
         notes.append(f"Protocol: {setup.protocol.name}. Vanilla is the point where K or P is 0.")
     elif methods:
+        notes += _pool_notes(methods, counts, config)
+    if outside := [method.title for method in methods if method.folder]:
         notes.append(
-            f"Pools (matched policy): {pool_size(counts, config)}, "
-            f"P = {config.pool.synthetic_fraction:g}."
+            f"{', '.join(outside)}: made by another tool, so what its generator saw is not known. "
+            + (
+                "Used whole."
+                if config.pool.policy == "authors"
+                else "A class may have fewer images."
+            )
         )
     return [*notes, *generation_notes(methods, train, config)]
 
@@ -73,12 +84,25 @@ def thin_classes_notes(train: ImageSet, test: ImageSet) -> list[str]:
     return [f"{what}: {few(names)}." for what, names in found.items() if names]
 
 
-def pool_size(counts: Sequence[int], config: Config) -> str:
-    pool = config.pool
-    floor = f", at least {pool.floor} a class" * (pool.floor > 1)
-    return (
-        f"{sum(map(pool.count, counts)):,} images before filtering (K = {pool.multiplier:g}{floor})"
-    )
+def _pool_notes(methods: Sequence[Entry], counts: Sequence[int], config: Config) -> list[str]:
+    sharing: dict[str, list[str]] = {}
+    for method in methods:
+        pool = config.pool_for(method)
+        draw = ", from each image's own variants" * pool.own_variants
+        note = f"{pool_size(counts, pool)}, P = {pool.synthetic_fraction:g}{draw}"
+        if not method.folder or pool.policy == "matched":
+            sharing.setdefault(note, []).append(method.title)
+    whose = config.pool.policy == "authors"
+    return [
+        f"Pools ({config.pool.policy} policy){f' of {few(titles)}' * whose}: {note}."
+        for note, titles in sharing.items()
+    ]
+
+
+def pool_size(counts: Sequence[int], pool: PoolSettings) -> str:
+    rule = f", at least {pool.floor} a class" * (pool.floor > 1)
+    rule += ", spread evenly over the classes" * (pool.spread == "even")
+    return f"{sum(pool.counts(counts)):,} images before filtering (K = {pool.multiplier:g}{rule})"
 
 
 def generation_notes(methods: Sequence[Entry], train: ImageSet, config: Config) -> list[str]:
@@ -95,22 +119,30 @@ def generation_notes(methods: Sequence[Entry], train: ImageSet, config: Config) 
             note += f"; with {' and '.join(others)}"
         titles.setdefault(note, []).append(method.title)
     notes = [f"{', '.join(sharing)}: {note}." for note, sharing in titles.items()]
-    if any(method.uses_text for method in methods):
-        notes.append(_text_note(train, config))
+    if len(methods) > 1:
+        bases = {config.generation(method).generator.model for method in methods}
+        notes.append(
+            "All are on the same base." if len(bases) == 1 else "They are on different bases."
+        )
+    if any(method.uses_captions for method in methods):
+        notes.append(_captions_note(train, config))
+    if any(method.uses_prompts for method in methods):
+        prompts = config.prompts
+        writer = prompts.file or (prompts.writer.model if prompts.writer else "the built-in scenes")
+        notes.append(f"Prompts: from {writer}.")
     if any(config.generation(method).generator.model == "miniature-sdxl" for method in methods):
         notes.append("miniature-sdxl is a small stand-in: it predicts nothing about SDXL.")
     return notes
 
 
-def _text_note(train: ImageSet, config: Config) -> str:
-    own, prompts = sum(map(bool, train.captions)), config.prompts
+def _captions_note(train: ImageSet, config: Config) -> str:
+    own = sum(map(bool, train.captions))
     sources = {
         "the dataset": own,
         config.captioner.model if config.captioner else "a template": len(train) - own,
     }
     captions = ", ".join(f"{count:,} from {source}" for source, count in sources.items() if count)
-    writer = prompts.file or (prompts.writer.model if prompts.writer else "the built-in scenes")
-    return f"Captions: {captions}. Prompts: from {writer}."
+    return f"Captions: {captions}."
 
 
 def outcome_notes(rows: Rows) -> list[str]:
@@ -121,6 +153,8 @@ def outcome_notes(rows: Rows) -> list[str]:
         if records[0].rebalance:
             continue
         made, kept = (sum(sum(r.classes[c]) for r in records) for c in ("synthetic", "kept"))
+        if records[0].method.startswith("pool:"):
+            notes.append(f"{title} has {made // len(records):,} images.")
         if kept < made:
             pairs = (zip(r.classes["kept"], r.classes["synthetic"], strict=True) for r in records)
             fewest = min(left for classes in pairs for left, asked in classes if asked)
@@ -130,7 +164,7 @@ def outcome_notes(rows: Rows) -> list[str]:
             )
         if vanilla := complete.get((backbone, "Vanilla")):
             loss, metric = _headline(vanilla) - _headline(records), METRICS[records[0].headline]
-            if loss >= 0.05:
+            if loss >= 0.05 and records[0].method != "zero-shot":
                 notes.append(
                     f"{title} is {loss:.1f} points below Vanilla on {backbone} ({metric})."
                 )

@@ -14,11 +14,11 @@ from benchmarks.classifier.files import load_features, save_features, save_head,
 from benchmarks.classifier.model import hidden_layers
 from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.graph.reference import MethodRef
+from benchmarks.stages.learning import mixture
+from benchmarks.suites.settings import Mixing
 from methods import hardware
 from methods.data.augment import augmenter
 from methods.data.images import ImageSet
-from methods.data.mixture import Mixture
-from methods.data.pools import iter_pool
 from methods.encoders import INFERENCE_BATCH, load_encoder
 from methods.learners import Drawn, train_head
 from methods.seeds import random_for, stable_seed
@@ -43,7 +43,7 @@ def encode_views(
     seed: int,
 ) -> None:
     """Of the pool's images or, without one, of the real ones. A mixer acts on the pixels."""
-    data = Mixture(train, iter_pool(pool) if pool else ())
+    data = mixture(train, pool)
     first = len(train) if pool else 0
     count = len(data.pictures) - first
     backbone, augment, method = (
@@ -96,11 +96,11 @@ def train_frozen(
     views: Sequence[Path],
     train: ImageSet,
     pool: Path | None,
-    synthetic_fraction: float,
+    mixing: Mixing,
     seed: int,
 ) -> None:
     """`views` are the outputs of `encode_views`: the real images', then the pool's."""
-    data = Mixture(train, iter_pool(pool) if pool else (), synthetic_fraction)
+    data = mixture(train, pool, mixing)
     features, stored = load_features(views), [sparse.load_npz(folder / LABELS) for folder in views]
     sizes = [part.shape[0] // len(features) for part in stored]
     labels = sparse.vstack(

@@ -10,10 +10,11 @@ from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
 from benchmarks.stages.requests import read_requests
 from benchmarks.stages.text import captioned
-from methods.contracts import Synthesizer
+from methods.contracts import Rendered, Synthesizer
 from methods.data.images import ImageSet, reduced
-from methods.data.pools import PoolImage, iter_pool, write_pool
+from methods.data.pools import PoolImage, Request, iter_pool, write_pool
 from methods.settings import GeneratorSettings, Recipe, Sampling
+from methods.workspace import in_batches
 
 
 def tune(
@@ -70,7 +71,8 @@ def render(
 ) -> None:
     synthesizer = _build(method, train, generator, base)
     synthesizer.load(fitted, sampling or Sampling())
-    rendered = synthesizer.render(read_requests(requests, train, *span))
+    rendered = synthesizer.render(asked := read_requests(requests, train, *span))
+    _check(rendered, asked, train, method.target)
     scores = synthesizer.score(rendered)
     images = []
     for index, (number, made) in enumerate(zip(range(*span), rendered, strict=True)):
@@ -78,6 +80,42 @@ def render(
         own = {name: values[index] for name, values in scores.items()}
         images.append(PoolImage(file=file, request=made.request, weight=made.weight, scores=own))
     write_pool(out, images)
+
+
+def _check(
+    rendered: Sequence[Rendered], asked: Sequence[Request], train: ImageSet, who: str
+) -> None:
+    """A method's slip would otherwise pass for its result."""
+    if [made.request.target for made in rendered] != [request.target for request in asked]:
+        raise ValueError(f"{who} must render one image for each request, in order, of its target.")
+    if not all(
+        0 <= made.weight <= 1 and 0 <= made.request.source < len(train) for made in rendered
+    ):
+        raise ValueError(
+            f"{who} gave a weight outside 0 to 1, or a source that is no training image."
+        )
+
+
+def adopt(
+    out: Path,
+    *,
+    images: ImageSet,
+    sources: Sequence[int],
+    others: Sequence[int],
+    weights: Sequence[float],
+    stored_size: int | None,
+) -> None:
+    """A shard of what another tool made. It is copied, since the cache must not change with it."""
+    adopted = []
+    for (i,) in in_batches("copying", len(images), 1):
+        reduced(images.pictures[i].open(), stored_size).save(
+            file := out / f"{i:07}.png", compress_level=1
+        )
+        request = Request(sources[i], images.labels[i], images.captions[i], seed=0)
+        adopted.append(
+            PoolImage(file=file, request=request, weight=weights[i], scores={}, other=others[i])
+        )
+    write_pool(out, adopted)
 
 
 def select(

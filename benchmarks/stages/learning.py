@@ -14,6 +14,7 @@ from benchmarks.classifier.files import (
     save_losses,
 )
 from benchmarks.graph.reference import MethodRef
+from benchmarks.suites.settings import Mixing
 from methods.data.images import ImageSet
 from methods.data.mixture import Mixture
 from methods.data.pools import iter_pool
@@ -21,8 +22,8 @@ from methods.learners import view_features
 from methods.seeds import stable_seed
 
 
-def _mixture(train: ImageSet, pool: Path | None, synthetic_fraction: float = 0.0) -> Mixture:
-    return Mixture(train, iter_pool(pool) if pool else (), synthetic_fraction)
+def mixture(train: ImageSet, pool: Path | None, mixing: Mixing | None = None) -> Mixture:
+    return Mixture(train, iter_pool(pool) if pool else (), **dict(mixing or Mixing()))
 
 
 def train(
@@ -32,12 +33,12 @@ def train(
     mixer: MethodRef,
     train: ImageSet,
     pool: Path | None,
-    synthetic_fraction: float,
+    mixing: Mixing,
     seed: int,
 ) -> None:
     torch.manual_seed(stable_seed(seed, "classifier weights"))
     classifier = learner.build(len(train.classes))
-    losses = classifier.fit(_mixture(train, pool, synthetic_fraction), mixer.build(), seed)
+    losses = classifier.fit(mixture(train, pool, mixing), mixer.build(), seed)
     classifier.save(out)
     save_head(classifier.head, out)
     save_losses(losses, out)
@@ -54,7 +55,7 @@ def train_features(
     seed: int,
 ) -> None:
     """The frozen backbone runs once here, for all re-balancers."""
-    features = view_features(load_learner(learner, classifier), _mixture(train, pool), views, seed)
+    features = view_features(load_learner(learner, classifier), mixture(train, pool), views, seed)
     save_features(features, out)
 
 
@@ -66,9 +67,9 @@ def rebalance(
     features: Sequence[Path],
     train: ImageSet,
     pool: Path | None,
-    synthetic_fraction: float,
+    mixing: Mixing,
     seed: int,
 ) -> None:
-    data = _mixture(train, pool, synthetic_fraction)
+    data = mixture(train, pool, mixing)
     stored = load_features(features)
     save_head(method.build().fit(load_head(classifier), stored, data, seed), out)

@@ -26,6 +26,7 @@ class Rules(BaseModel):
     """Where each class's line of prompts starts."""
     meta_class_rate: float
     shuffle_sources: bool
+    per_image: bool
     seed: int
 
 
@@ -37,11 +38,13 @@ def plan_requests(
     written: Sequence[Path],
     meta_class_rate: float,
     shuffle_sources: bool,
+    per_image: bool,
     seed: int,
 ) -> None:
     """Each class's prompts come from `templates`, or from a language model's `written` shards.
 
-    With `shuffle_sources`, a control: each source is of a class drawn at random.
+    With `shuffle_sources`, a control: each source is of a class drawn at random. With
+    `per_image`, a class's images take turns as the source.
     """
     with (out / PROMPTS).open("wb") as file:
         lines = (json.dumps(own).encode() + b"\n" for own in templates or read_texts(written))
@@ -51,6 +54,7 @@ def plan_requests(
         offsets=offsets,
         meta_class_rate=meta_class_rate,
         shuffle_sources=shuffle_sources,
+        per_image=per_image,
         seed=seed,
     )
     (out / RULES).write_text(rules.model_dump_json())
@@ -60,7 +64,7 @@ def read_requests(folder: Path, train: ImageSet, start: int, stop: int) -> list[
     """They run class by class. A class's first requests are the same however many it gets."""
     rules = Rules.model_validate_json((folder / RULES).read_bytes())
     firsts, seed = list(accumulate(rules.counts, initial=0)), rules.seed
-    present, requests = [members for members in train.members if members], []
+    requests = []
     with (folder / PROMPTS).open("rb") as file:
         for target in range(bisect_right(firsts, start) - 1, bisect_right(firsts, stop - 1)):
             file.seek(rules.offsets[target])
@@ -75,7 +79,12 @@ def read_requests(folder: Path, train: ImageSet, start: int, stop: int) -> list[
                 rng = random_for(seed, "request", target, number)
                 prompt = own[order[number % len(own)]].replace(PLACE, category.name)
                 prompt = maybe_meta_class(prompt, category, rules.meta_class_rate, rng)
-                members = pick(rng, present) if rules.shuffle_sources else train.members[target]
+                members = (
+                    pick(rng, train.present) if rules.shuffle_sources else train.members[target]
+                )
                 image_seed = stable_seed(seed, "image", target, number)
-                requests.append(Request(pick(rng, members), target, prompt, image_seed))
+                source, variant = pick(rng, members), number
+                if rules.per_image:
+                    source, variant = members[number % len(members)], number // len(members)
+                requests.append(Request(source, target, prompt, image_seed, variant))
     return requests

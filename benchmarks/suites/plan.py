@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.config.settings import Config
 from benchmarks.datasets.dataset import Dataset, Exam
+from benchmarks.datasets.outside_pool import read_outside_pool
 from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.stages import Graph, Stage
 from benchmarks.suites.catalogue import SUITES, Suite
 from benchmarks.suites.pools import STAGES, PoolPlan
-from benchmarks.suites.settings import PoolSettings
+from benchmarks.suites.settings import Group, Mixing, PoolSettings
 from benchmarks.suites.splits import training_split
 from methods import registry
 from methods.data.images import ImageSet
 from methods.entry import Entry
+from methods.errors import InputError
 from methods.settings import LearnerSettings
 
 CLASSIFIER = "benchmarks.classifier.model:Classifier"
@@ -30,8 +33,9 @@ class Trial:
     seed: int
     train: ImageSet
     pool: Stage | None
-    mixing: PoolSettings | None
-    classifier: Stage
+    pool_settings: PoolSettings | None
+    classifier: Stage | None
+    """None where nothing is trained."""
     stages: tuple[Stage, ...]
     """Those that the trial itself runs, in order. The last gives its scores."""
 
@@ -61,6 +65,17 @@ class SeedPlan(PoolPlan):
     ) -> None:
         train = graph.photos.checked(training_split(dataset.train, protocol, config, seed))
         super().__init__(graph, config, dataset, train, seed)
+        self.dataset, self.protocol = dataset, protocol
+
+    def held_out(self) -> Exam:
+        """The training images that the split leaves out."""
+        whole, used = self.dataset.train, set(map(str, self.train.pictures))
+        spare = [index for index, picture in enumerate(whole.pictures) if str(picture) not in used]
+        if not spare:
+            raise InputError(
+                "score_on=held-out needs a suite that leaves some training images out."
+            )
+        return _ready(Exam(whole.subset(spare)), self.config, self.graph)
 
     def trials(
         self,
@@ -68,24 +83,33 @@ class SeedPlan(PoolPlan):
         backbone: str,
         rebalancers: Sequence[Entry],
         exam: Exam,
-        mixing: PoolSettings | None = None,
+        point: PoolSettings | None = None,
     ) -> list[Trial]:
-        """The method by itself, and then with each re-balancer. `mixing` is a point of a sweep."""
+        """The method by itself, and then with each re-balancer. `point` is one of a sweep."""
         config, who = self.config, method.title
-        mixing = (mixing or config.pool) if method.kind == "synthesizer" else None
-        pool = self.pool(method, mixing) if mixing else None
-        fraction = mixing.synthetic_fraction if mixing else 0.0
-        data = {"train": self.train, "pool": pool, "synthetic_fraction": fraction}
+        size = (point or config.pool_for(method)) if method.kind == "synthesizer" else None
+        if method.folder and method not in self._rendered:
+            self._adopt_folder(method, exam)
+        pool = self.pool(method, size) if size else None
+        data: dict[str, Any] = {"train": self.train, "pool": pool, "seed": self.seed}
+        data["mixing"] = size.mixing if size else Mixing()
+        groups = [config.longtail.group(count) for count in self.train.counts]
+        trial_of = partial(
+            Trial, method=method, seed=self.seed, train=self.train, pool=pool, pool_settings=size
+        )
+        if self.protocol.name == "vlm":
+            tuned, asked = self._vlm(method, data, exam.images, groups)
+            stages = (tuned, asked) if tuned else (asked,)
+            return [trial_of(backbone=backbone, rebalance=None, classifier=tuned, stages=stages)]
         learner = MethodRef(CLASSIFIER, settings := config.backbones[backbone])
         if method.kind == "learner":  # it brings its own backbone
             learner = self.reference(method)
             assert isinstance(learner.settings, LearnerSettings)
             backbone = Path(learner.settings.backbone.model).name
         if settings.frozen and method.kind != "learner":
-            trained = self._frozen(method, settings, pool, fraction, exam.images)
+            trained = self._frozen(method, settings, data, exam.images)
         else:
-            trained = self._end_to_end(method, learner, pool, fraction, exam.images)
-        groups = [config.longtail.group(count) for count in self.train.counts]
+            trained = self._end_to_end(method, learner, data, exam.images)
 
         def trial(rebalance: Entry | None, *own: Stage) -> Trial:
             scores = self.add(
@@ -97,14 +121,9 @@ class SeedPlan(PoolPlan):
                 groups=groups,
                 backgrounds=exam.groups,
             )
-            return Trial(
-                method=method,
+            return trial_of(
                 backbone=backbone,
                 rebalance=rebalance,
-                seed=self.seed,
-                train=self.train,
-                pool=pool,
-                mixing=mixing,
                 classifier=trained.classifier,
                 stages=(*own, scores),
             )
@@ -117,7 +136,6 @@ class SeedPlan(PoolPlan):
                 method=self.reference(entry),
                 classifier=trained.classifier,
                 features=trained.views,
-                seed=self.seed,
                 **data,
             )
             trials.append(trial(entry, head))
@@ -127,16 +145,42 @@ class SeedPlan(PoolPlan):
         is_mixer = method and method.kind == "mixer"
         return self.reference(method if method and is_mixer else registry.method("vanilla"))
 
+    def _adopt_folder(self, method: Entry, exam: Exam) -> None:
+        folder, gamma = (
+            Path(str(method.folder).replace("{seed}", str(self.seed))),
+            self.config.outside_pools.gamma,
+        )
+        self.adopt(
+            method,
+            read_outside_pool(
+                folder, gamma, self.dataset, self.train, exam.images, self.graph.photos
+            ),
+        )
+
+    def _vlm(
+        self, method: Entry, data: dict[str, Any], test: ImageSet, groups: Sequence[Group]
+    ) -> tuple[Stage | None, Stage]:
+        who, settings, tuned = method.title, self.config.vlm, None
+        if method.name != "zero-shot":
+            tuned = self.add("vlm:tune_vlm", who, "tuning", 2, True, settings=settings, **data)
+        given = {
+            "settings": settings,
+            "tuned": tuned,
+            "test": test,
+            "groups": groups,
+            "seed": self.seed,
+        }
+        return tuned, self.add("vlm_evaluation:question_vlm", who, "questions", 1, **given)
+
     def _end_to_end(
-        self, method: Entry, learner: MethodRef, pool: Stage | None, fraction: float, test: ImageSet
+        self, method: Entry, learner: MethodRef, data: dict[str, Any], test: ImageSet
     ) -> _Trained:
-        who, data = method.title, {"train": self.train, "pool": pool, "seed": self.seed}
+        who = method.title
         classifier = self.add(
             "learning:train",
             *(who, "classifier", 1, True),
             learner=learner,
             mixer=self._mixer(method),
-            synthetic_fraction=fraction,
             **data,
         )
         model = {"learner": learner, "classifier": classifier}
@@ -146,7 +190,7 @@ class SeedPlan(PoolPlan):
             *(who, "features", 0.3),
             views=self.config.rebalance_views,
             **model,
-            **data,
+            **{name: value for name, value in data.items() if name != "mixing"},
         )
         return _Trained(classifier, tested, [views])
 
@@ -154,11 +198,10 @@ class SeedPlan(PoolPlan):
         self,
         method: Entry,
         settings: ClassifierSettings,
-        pool: Stage | None,
-        fraction: float,
+        data: dict[str, Any],
         test: ImageSet,
     ) -> _Trained:
-        who = method.title
+        who, pool = method.title, data["pool"]
 
         def views(whose: str, mixer: MethodRef, of_pool: Stage | None) -> Stage:
             return self.add(
@@ -180,10 +223,7 @@ class SeedPlan(PoolPlan):
             *(who, "classifier", 0.1),
             settings=settings,
             views=[views(who, self._mixer(method), None), *synthetic],
-            train=self.train,
-            pool=pool,
-            synthetic_fraction=fraction,
-            seed=self.seed,
+            **data,
         )
 
         def for_last_layer(features: Stage) -> Stage:
@@ -203,5 +243,9 @@ class SeedPlan(PoolPlan):
 def exam_for(dataset: Dataset, protocol: Suite, config: Config, graph: Graph) -> Exam:
     """The protocol's test, or the first few of each class where the profile caps it."""
     exam = dataset.shifted if protocol.shifted and dataset.shifted else Exam(dataset.test)
+    return _ready(exam, config, graph)
+
+
+def _ready(exam: Exam, config: Config, graph: Graph) -> Exam:
     exam = exam.capped(config.test_images_per_class)
     return Exam(graph.photos.checked(exam.images), exam.groups)

@@ -1,16 +1,20 @@
 """Lays out the stages from training images to a method's pool."""
 
 import math
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 
 from benchmarks.config.settings import Config
 from benchmarks.datasets.dataset import Dataset
+from benchmarks.datasets.outside_pool import OutsidePool
 from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.stages import Graph, Stage
 from benchmarks.suites.settings import PoolSettings
 from methods.data.images import ImageSet
 from methods.entry import Entry
+from methods.errors import InputError
+from methods.seeds import random_for
 from methods.text.prompt_file import read_prompts
 from methods.text.prompts import PLACE, photo_of
 
@@ -75,7 +79,7 @@ class PoolPlan:
         if not (settings.writer and from_text):
             return [[photo_of(PLACE, scene) for scene in self._scenes]] * len(classes), []
         # By the classes' sizes before any cut, so that all seeds share the prompts.
-        wanted = [min(n, settings.per_class or n) for n in map(self.config.pool.count, self._uncut)]
+        wanted = [min(n, settings.per_class or n) for n in self.config.pool.counts(self._uncut)]
         return [], [
             self.graph.add(
                 f"{STAGES}.text:write",
@@ -89,15 +93,19 @@ class PoolPlan:
 
     def requests(self, method: Entry, shuffle_sources: bool = False) -> Stage:
         """Sources and seeds are the same for every method, whether or not it reads the prompts."""
-        pool, (templates, written) = self.config.pool, self._prompts(method.uses_text)
+        pool, (templates, written) = (
+            self.config.pool_for(method),
+            self._prompts(method.uses_prompts),
+        )
         return self.add(
             "requests:plan_requests",
             *("Pool", "requests", 0),
-            counts=[pool.count(real) for real in self.train.counts],
+            counts=pool.counts(self.train.counts),
             templates=templates,
             written=written,
             meta_class_rate=pool.meta_class_rate,
             shuffle_sources=shuffle_sources,
+            per_image=pool.spread == "per_image",
             seed=self.seed,
         )
 
@@ -124,16 +132,18 @@ class PoolPlan:
         return self.add(
             "generation:fit",
             *(method.title, "fit", 5 * method.uses_generator, method.uses_generator),
-            method=MethodRef(method.target, self.config.synthesizer(method).for_fitting()),
-            captions=self._captions if method.uses_text else [],
+            method=MethodRef(
+                method.fitted_by or method.target, self.config.synthesizer(method).for_fitting()
+            ),
+            captions=self._captions if method.uses_captions else [],
             seed=self.seed,
             **self._shared(method),
         )
 
     def shards(self, method: Entry, requests: Stage) -> list[Stage]:
         """The stages that render `requests`, each a run of them."""
-        pool, generative = self.config.pool, method.uses_generator
-        runs = spans(sum(map(pool.count, self.train.counts)), pool.shard_size)
+        pool, generative = self.config.pool_for(method), method.uses_generator
+        runs = spans(sum(pool.counts(self.train.counts)), pool.shard_size)
         shared = {"fitted": self.fitted(method), **self._shared(method)}
         return [
             self.add(
@@ -149,6 +159,35 @@ class PoolPlan:
             for number, span in enumerate(runs, 1)
         ]
 
+    def adopt(self, method: Entry, pool: OutsidePool) -> None:
+        """Under the matched policy, each class gets a seeded draw of no more than any method."""
+        settings, chosen = self.config.pool, []
+        for label, most in enumerate(self._counts(method, settings)):
+            order = random_for(self.seed, "outside pool", label).permutation(
+                pool.images.members[label]
+            )
+            chosen += order[:most].tolist()
+        if not chosen:
+            raise InputError(f"{method.name} has no image of any class that is trained on.")
+        self._rendered[method] = [
+            self.add(
+                "generation:adopt",
+                *(method.title, "copy", 0.1),
+                images=pool.images.subset(rows),
+                stored_size=settings.stored_size,
+                **{
+                    name: [getattr(pool, name)[i] for i in rows]
+                    for name in ("sources", "others", "weights")
+                },
+            )
+            for rows in (chosen[slice(*span)] for span in spans(len(chosen), settings.shard_size))
+        ]
+
+    def _counts(self, method: Entry, size: PoolSettings) -> list[int]:
+        if method.folder and size.policy == "authors":
+            return [sys.maxsize] * len(self.train.classes)
+        return size.counts(self.train.counts)
+
     def pool(self, method: Entry, size: PoolSettings | None = None) -> Stage:
         """All that the settings ask for, or the part of it that has this `size`."""
         if method not in self._rendered:
@@ -159,5 +198,5 @@ class PoolPlan:
             method=self.reference(method),
             train=self.train,
             shards=self._rendered[method],
-            counts=list(map((size or self.config.pool).count, self.train.counts)),
+            counts=self._counts(method, size or self.config.pool_for(method)),
         )

@@ -1,11 +1,12 @@
 """The protocol's settings, which belong to the harness and are the same for every method."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from methods.settings import NonNegative, Settings, Share
+from methods.settings import NonNegative, PoolRule, Settings, Share, Spread
 
 Group = Literal["head", "mid", "tail"]
 GROUPS: tuple[Group, ...] = ("head", "mid", "tail")
@@ -42,6 +43,11 @@ class Sweep(Settings):
     fractions: tuple[Share, ...] = (0, 0.2, 0.5, 0.75, 1)
 
 
+class OutsidePools(Settings):
+    gamma: PositiveFloat = 0.8
+    """Turns the strengths in Diff-Mix's meta.csv into labels."""
+
+
 class OwnData(Settings):
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     """What is held out of each class, where there is no test split."""
@@ -51,13 +57,25 @@ class OwnData(Settings):
     label_column: str | None = None
 
 
+class Mixing(Settings):
+    """How batches draw from a pool."""
+
+    synthetic_fraction: Share = 0.0
+    own_variants: bool = False
+
+
 class PoolSettings(Settings):
+    policy: Literal["matched", "authors"] = "matched"
+    """These settings for every method, or each one's published rule where it has one."""
     multiplier: NonNegative = 5
     """Synthetic images for each real one (K in Section 3.3)."""
     floor: PositiveInt = 250
     """The fewest synthetic images that a class gets."""
     synthetic_fraction: Share = 0.5
     """The share of each batch that is drawn from the pool (P in Section 3.3)."""
+    spread: Spread = "per_class"
+    own_variants: bool = False
+    """Replace an image only by one that was made of it."""
     meta_class_rate: Share = 0.5
     """How often a prompt says "bird" in place of the species."""
     shard_size: PositiveInt = 1024
@@ -65,8 +83,22 @@ class PoolSettings(Settings):
     stored_size: PositiveInt | None = None
     """Larger images are reduced to this shorter side after they are scored."""
 
-    def count(self, real_images: int) -> int:
+    def count(self, real_images: float) -> int:
         """A class's synthetic images, before any filter."""
         # Rounded first, since 0.1 * 30 is a little over 3 in floating point.
         wanted = math.ceil(round(self.multiplier * real_images, 6))
         return max(wanted, self.floor) if real_images else 0
+
+    def counts(self, real: Sequence[int]) -> list[int]:
+        even = sum(real) / sum(map(bool, real))
+        return [self.count(even if n and self.spread == "even" else n) for n in real]
+
+    @property
+    def mixing(self) -> Mixing:
+        return Mixing(synthetic_fraction=self.synthetic_fraction, own_variants=self.own_variants)
+
+    def under(self, rule: PoolRule | None) -> Self:
+        """As the policy has them, for a method whose authors have this rule."""
+        if self.policy == "matched" or rule is None:
+            return self
+        return self.changed(floor=1, **rule.model_dump(exclude_none=True))

@@ -139,6 +139,11 @@ class ImageSet:
             members[label].append(index)
         return members
 
+    @cached_property
+    def present(self) -> list[list[int]]:
+        """The same, without the classes that have none."""
+        return [indices for indices in self.members if indices]
+
     @property
     def counts(self) -> list[int]:
         return [len(indices) for indices in self.members]

@@ -29,22 +29,31 @@ def real_batch(real: ImageSet, size: int, seed: int, step: int, balanced: bool) 
     """Batch `step` of shuffled passes or, if `balanced`, with each class equally likely."""
     if not balanced:
         return epoch_batch(len(real), size, seed, step)
-    rng, present = random_for(seed, "classes", step), [group for group in real.members if group]
-    return [pick(rng, pick(rng, present)) for _ in range(size)]
+    rng = random_for(seed, "classes", step)
+    return [pick(rng, pick(rng, real.present)) for _ in range(size)]
 
 
 class Mixture:
     """Indices run over the real images, then over the pool's kept ones."""
 
     def __init__(
-        self, real: ImageSet, pool: Iterable[PoolImage] = (), synthetic_fraction: float = 0.0
+        self,
+        real: ImageSet,
+        pool: Iterable[PoolImage] = (),
+        synthetic_fraction: float = 0.0,
+        own_variants: bool = False,
     ) -> None:
         self.real, self.pictures = real, list(real.pictures)
         targets, sources, weights = list(real.labels), list(real.labels), [1.0] * len(real)
+        self._variants: dict[int, list[int]] = {}
         for image in (image for image in pool if image.kept):
+            if own_variants:
+                self._variants.setdefault(image.request.source, []).append(len(self.pictures))
             self.pictures.append(image.picture)
             targets.append(image.request.target)
-            sources.append(real.labels[image.request.source])
+            sources.append(
+                real.labels[image.request.source] if image.other is None else image.other
+            )
             weights.append(image.weight)
         self.synthetic_fraction = synthetic_fraction if len(self.pictures) > len(real) else 0.0
         self._targets, self._sources, self._weights = map(torch.tensor, (targets, sources, weights))
@@ -52,12 +61,15 @@ class Mixture:
     def batch(self, size: int, seed: int, step: int, *, balanced: bool = False) -> list[int]:
         """Real images, each replaced by a uniform draw from the pool with probability P.
 
-        Every method gets the same real images and replaces the same ones.
+        Every method gets the same real images and replaces the same ones. With `own_variants`, an
+        image is replaced by one that was made of it; a balanced batch still takes any.
         """
         rng = random_for(seed, "batch", step)
         real = real_batch(self.real, size, seed, step, balanced)
         replaced = rng.random(size) < self.synthetic_fraction
         synthetic = len(self.real) + rng.random(size) * (len(self.pictures) - len(self.real))
+        if self._variants and not balanced:
+            synthetic = np.array([pick(rng, self._variants.get(i, [i])) for i in real])
         return [int(index) for index in np.where(replaced, synthetic, real)]
 
     def labels(self, indices: Sequence[int]) -> Tensor:
@@ -67,3 +79,14 @@ class Mixture:
         labels = weights * one_hot(self._targets[rows], classes)
         labels += (1 - weights) * one_hot(self._sources[rows], classes)
         return labels.to(hardware.device())
+
+    def class_sizes(self, real_share: float) -> Tensor:
+        """The real counts or, with a pool, their weighted mean with its share of the labels."""
+        first, classes = len(self.real), len(self.real.classes)
+        sizes = self._targets[:first].bincount(minlength=classes).float()
+        if self.synthetic_fraction:
+            weights = self._weights[first:]
+            made = self._targets[first:].bincount(weights, classes)
+            made += self._sources[first:].bincount(1 - weights, classes)
+            sizes = real_share * sizes + (1 - real_share) * made
+        return sizes.to(hardware.device())

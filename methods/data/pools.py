@@ -20,6 +20,8 @@ class Request:
     """The class that the new image should show."""
     prompt: str
     seed: int
+    variant: int = 0
+    """Its number among those of its class or, where each image gets as many, of its source."""
 
 
 class PoolImage(BaseModel, frozen=True):
@@ -29,6 +31,8 @@ class PoolImage(BaseModel, frozen=True):
     """The target class's share of the label."""
     scores: dict[str, float]
     kept: bool = True
+    other: int | None = None
+    """The class with the rest of the label, if another tool made it. Its source may be -1."""
 
     @property
     def picture(self) -> ImageFile:

@@ -6,8 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from diffusers import DDPMScheduler, DiffusionPipeline, StableDiffusionXLPipeline
+from diffusers import (
+    DDPMScheduler,
+    DiffusionPipeline,
+    StableDiffusionXLPipeline,
+    UNet2DConditionModel,
+)
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
+from peft import LoraConfig
 from PIL import Image
 from torch import Tensor
 
@@ -65,15 +71,7 @@ class DiffusionBase:
 
     @classmethod
     def load(cls, settings: GeneratorSettings) -> "DiffusionBase":
-        folder = Path(locate(settings.model))
-        # Neither a watermark nor a checker's black square belongs in a training image.
-        options: dict[str, object] = {"add_watermarker": False}
-        if pipeline_class(folder) == "StableDiffusionPipeline":
-            options = dict.fromkeys(("safety_checker", "feature_extractor"))
-            options["requires_safety_checker"] = False
-        pipeline = DiffusionPipeline.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, variant=variant_in(folder), **options
-        )
+        pipeline = load_pipeline(settings, torch.float32)
         if settings.gradient_checkpointing:
             pipeline.unet.enable_gradient_checkpointing()
         return cls(pipeline, settings.size)
@@ -123,19 +121,9 @@ class DiffusionBase:
     def decode(self, latents: Tensor) -> list[Image.Image]:
         with torch.no_grad(), _vae_precision():
             pixels = self.vae.decode(latents / self.vae.config.scaling_factor).sample
-        if not pixels.isfinite().all():
-            part = "VAE" if latents.isfinite().all() else "U-Net"
-            raise FloatingPointError(
-                f"The {part} produced values that are not numbers. Set precision=float32; if they "
-                "remain, its weights are damaged."
-            )
-        images = to_images(pixels.float() / 2 + 0.5)
-        if any(image.getcolors(1) for image in images):
-            raise FloatingPointError(
-                "The generator produced a blank image, all of one colour. Lower sampling.guidance "
-                "or the method's learning rate, or set precision=float32."
-            )
-        return images
+        return checked_images(
+            pixels.float() / 2 + 0.5, "VAE" if latents.isfinite().all() else "U-Net"
+        )
 
     def predict(self, latents: Tensor, timesteps: Tensor, condition: Condition) -> Tensor:
         extra: dict[str, object] = {"text_embeds": condition.pooled, "time_ids": condition.sizes}
@@ -144,6 +132,39 @@ class DiffusionBase:
         with hardware.autocast():
             output = self.unet(latents, timesteps, condition.text, added_cond_kwargs=extra)
         return output.sample.float()
+
+
+def load_pipeline(settings: GeneratorSettings, dtype: torch.dtype) -> DiffusionPipeline:
+    folder = Path(locate(settings.model))
+    # Neither a watermark nor a checker's black square belongs in a training image.
+    options: dict[str, object] = {"add_watermarker": False}
+    if "XL" not in pipeline_class(folder):
+        options = dict.fromkeys(("safety_checker", "feature_extractor"))
+        options["requires_safety_checker"] = False
+    return DiffusionPipeline.from_pretrained(
+        folder, dtype=dtype, use_safetensors=True, variant=variant_in(folder), **options
+    )
+
+
+def add_lora(unet: UNet2DConditionModel, rank: int) -> None:
+    """On the query, key, value and output of every attention, at a scale of 1."""
+    targets = ["to_q", "to_k", "to_v", "to_out.0"]
+    unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=targets))
+
+
+def checked_images(pixels: Tensor, maker: str) -> list[Image.Image]:
+    if not pixels.isfinite().all():
+        raise FloatingPointError(
+            f"The {maker} produced values that are not numbers. Set precision=float32; if they "
+            "remain, its weights are damaged."
+        )
+    images = to_images(pixels)
+    if any(image.getcolors(1) for image in images):
+        raise FloatingPointError(
+            "The generator produced a blank image, all of one colour. Lower sampling.guidance "
+            "or the method's learning rate, or set precision=float32."
+        )
+    return images
 
 
 def _vae_precision() -> AbstractContextManager[object]:

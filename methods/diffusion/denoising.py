@@ -1,6 +1,6 @@
 """The one denoising training loop. A method says what is trained and what each batch holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from peft.helpers import disable_input_dtype_casting
@@ -38,6 +38,7 @@ def train_denoiser(
     steps: int,
     seed: int,
     optimiser: torch.optim.Optimizer | None = None,
+    clipped: Sequence[Tensor] = (),
 ) -> list[float]:
     """`batch_at(step, rows)` gives latent moments and their condition."""
     for part in (base.unet, *base.text_encoders):
@@ -48,4 +49,13 @@ def train_denoiser(
 
     # peft would cast each LoRA layer's input up, only for autocast to cast it down again.
     with disable_input_dtype_casting(base.unet):
-        return optimise(name, trained, loss_at, recipe, steps=steps, seed=seed, optimiser=optimiser)
+        return optimise(
+            name,
+            trained,
+            loss_at,
+            recipe,
+            steps=steps,
+            seed=seed,
+            optimiser=optimiser,
+            clipped=clipped,
+        )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from diffusers import DPMSolverMultistepScheduler
+from diffusers import DDIMScheduler, DPMSolverMultistepScheduler
 from diffusers.utils.torch_utils import randn_tensor
 from PIL import Image
 from torch import Tensor
@@ -27,10 +27,17 @@ class Sampler:
         torch.nn.Module.to(base.unet, hardware.dtype())
         for encoder in base.text_encoders:
             hardware.shrink_frozen(encoder)
+        schedule = base.pipeline.scheduler.config
         if settings.solver == "dpm++":
-            schedule = base.pipeline.scheduler.config
             base.pipeline.scheduler = DPMSolverMultistepScheduler.from_config(schedule)
+        elif settings.solver == "ddim":
+            # Its inverse takes even strides, and has no "linspace".
+            spacing = schedule.get("timestep_spacing", "leading").replace("linspace", "trailing")
+            base.pipeline.scheduler = DDIMScheduler.from_config(
+                schedule, clip_sample=False, timestep_spacing=spacing
+            )
 
+    @torch.no_grad()
     def __call__(
         self,
         prompts: Sequence[str],
@@ -40,11 +47,14 @@ class Sampler:
         null_tokens: Tensor | None = None,
         sources: Tensor | None = None,
         strengths: Sequence[float] | None = None,
+        starts: Tensor | None = None,
+        opening: tuple[Sequence[str], float] | None = None,
     ) -> list[Image.Image]:
         """One image for each prompt.
 
         With `sources` (latent moments), each starts from its source, noised to its strength.
         `null_tokens`, [1, tokens, width], stand for `image_tokens` on the unguided side.
+        `starts` stand for the noise. `opening` is other prompts, and the share of steps they get.
         """
         # Images of one strength run the same steps, so they are batched together.
         groups: dict[float, list[int]] = {}
@@ -55,43 +65,48 @@ class Sampler:
             for start in range(0, len(group), self.settings.batch_size):
                 current().report("rendering", len(images), len(prompts))
                 batch = group[start : start + self.settings.batch_size]
-                made = self._batch(
-                    [prompts[i] for i in batch],
-                    [seeds[i] for i in batch],
-                    None if image_tokens is None else image_tokens[batch],
-                    None if null_tokens is None else null_tokens.expand(len(batch), -1, -1),
-                    None if sources is None else sources[batch],
-                    strength,
+                image = None if image_tokens is None else image_tokens[batch]
+                null = None if null_tokens is None else null_tokens.expand(len(batch), -1, -1)
+                # A CPU generator for each image: its noise ignores the batch and the device.
+                generators = [torch.Generator().manual_seed(seeds[i]) for i in batch]
+                own = None if sources is None else sources[batch]
+                latents, timesteps = self._start(generators, own, strength)
+                conditions = [self._condition([prompts[i] for i in batch], image, null)] * len(
+                    timesteps
                 )
+                if opening:
+                    first = self._condition([opening[0][i] for i in batch], image, null)
+                    count = int(opening[1] * len(timesteps))
+                    conditions[:count] = [first] * count
+                latents = latents if starts is None else starts[batch]
+                made = self._denoise(latents, timesteps, conditions, generators)
                 images.update(zip(batch, made, strict=True))
         return [images[index] for index in range(len(prompts))]
 
-    @torch.no_grad()
-    def _batch(
-        self,
-        prompts: list[str],
-        seeds: list[int],
-        image_tokens: Tensor | None,
-        null_tokens: Tensor | None,
-        sources: Tensor | None,
-        strength: float,
-    ) -> list[Image.Image]:
-        base, settings = self.base, self.settings
+    def _condition(
+        self, prompts: list[str], image_tokens: Tensor | None, null_tokens: Tensor | None
+    ) -> Condition:
+        """Under guidance, the unguided side's and then the prompted side's."""
+        base = self.base
         text, pooled = base.remembered_text(prompts)
         condition = Condition(text, pooled, uncropped(len(prompts), base.size), image_tokens)
-        guided = settings.guidance > 1
-        if guided:
-            null = base.without_text(condition, torch.ones(len(prompts), dtype=torch.bool))
-            condition = replace(null, image=null_tokens).followed_by(condition)
+        if self.settings.guidance == 1:
+            return condition
+        null = base.without_text(condition, torch.ones(len(prompts), dtype=torch.bool))
+        return replace(null, image=null_tokens).followed_by(condition)
 
-        scheduler = base.pipeline.scheduler
-        scheduler.set_timesteps(settings.steps, device=hardware.device())
-        # A CPU generator for each image: its noise ignores the batch and the device.
-        generators = [torch.Generator().manual_seed(seed) for seed in seeds]
-        latents, timesteps = self._start(generators, sources, strength)
+    def _denoise(
+        self,
+        latents: Tensor,
+        timesteps: Tensor,
+        conditions: Sequence[Condition],
+        generators: list[torch.Generator],
+    ) -> list[Image.Image]:
+        base, settings, scheduler = self.base, self.settings, self.base.pipeline.scheduler
+        guided = settings.guidance > 1
         stochastic = "generator" in inspect.signature(scheduler.step).parameters
         options = {"generator": generators} if stochastic else {}
-        for timestep in timesteps:
+        for timestep, condition in zip(timesteps, conditions, strict=True):
             noisy = scheduler.scale_model_input(latents, timestep)
             prediction = base.predict(torch.cat([noisy] * (1 + guided)), timestep, condition)
             if guided:
@@ -105,6 +120,7 @@ class Sampler:
     ) -> tuple[Tensor, Tensor]:
         """The first latents, and the timesteps still to run."""
         base, scheduler, steps = self.base, self.base.pipeline.scheduler, self.settings.steps
+        scheduler.set_timesteps(steps, device=hardware.device())
         side = base.size // base.pipeline.vae_scale_factor
         shape = (len(generators), base.unet.config.in_channels, side, side)
         if sources is None:

@@ -23,18 +23,20 @@ class _ExtendedEmbedding(nn.Module):
         return vectors.index_put((is_new,), self.new(ids[is_new] - self.first_id))
 
 
-def add_class_words(base: DiffusionBase, classes: int, initial_word: str) -> nn.ModuleList:
+def add_class_words(
+    base: DiffusionBase, classes: int, initial_word: str, sparse: bool = True
+) -> nn.ModuleList:
     """Teach `base` the words of `class_word`, and return their tables.
 
-    Gradients are sparse, so that a word moves only in the steps that show its class, as it would
-    in a run of its own.
+    With `sparse` gradients a word moves only in the steps that show its class, as it would in a
+    run of its own.
     """
     tables = nn.ModuleList()
     for tokenizer, encoder in zip(base.tokenizers, base.text_encoders, strict=True):
         vocabulary = encoder.get_input_embeddings()
         initial = vocabulary.weight[tokenizer.encode(initial_word, add_special_tokens=False)]
         rows = torch.stack([initial.mean(0)] * classes)
-        tables.append(table := nn.Embedding.from_pretrained(rows, freeze=False, sparse=True))
+        tables.append(table := nn.Embedding.from_pretrained(rows, freeze=False, sparse=sparse))
         first_id = len(tokenizer)
         tokenizer.add_tokens([class_word(label) for label in range(classes)])
         encoder.set_input_embeddings(_ExtendedEmbedding(vocabulary, table, first_id))

@@ -1,5 +1,6 @@
 """Which columns of a table or a Hugging Face dataset hold the images and the labels."""
 
+import unicodedata
 from collections.abc import Collection
 
 from benchmarks.datasets.custom.rows import column_name
@@ -39,4 +40,6 @@ def label_text(value: object, place: str) -> str:
         raise InputError(f"{place} has no label, as text or a whole number. Give it one.")
     if "\n" in text:
         raise InputError(f"{place}: its label runs over several lines. Check the quotes.")
+    if any(unicodedata.category(letter) == "Cc" for letter in text):
+        raise InputError(f"{place}: its label, {text!r}, holds a control character. Remove that.")
     return text

@@ -1,0 +1,80 @@
+"""Diff-II (Wang and Chen, 2024): draws from a point on the circle through two inverted images."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from baselines.diff_mix import subject, tuned_base
+from baselines.generative_settings import DiffIiSettings
+from methods.contracts import Rendered, Synthesizer
+from methods.data.images import Picture
+from methods.data.memo import Memo
+from methods.data.pools import Request
+from methods.diffusion.inversion import invert
+from methods.diffusion.sampler import Sampler
+from methods.diffusion.views import latent_views
+from methods.seeds import pick, random_for
+from methods.settings import Sampling
+from methods.text.captions import with_class_name
+from methods.text.prompts import photo_of, swap
+from methods.workspace import in_batches
+
+ALIGNED = 1e-3
+
+
+def on_circle(first: Tensor, second: Tensor, turn: float) -> Tensor:
+    """The point `turn` of a full circle on from `first`, away from `second`."""
+    cosine = torch.cosine_similarity(first.flatten().double(), second.flatten().double(), dim=0)
+    angle, along = math.acos(cosine.clamp(-1, 1)), 2 * math.pi * turn
+    if math.sin(angle) < ALIGNED:  # one image, which spans no circle
+        return first
+    return (math.sin(angle + along) * first - math.sin(along) * second) / math.sin(angle)
+
+
+class DiffIi(Synthesizer[DiffIiSettings]):
+    """Diff-Mix's `fit` serves it."""
+
+    def load(self, folder: Path, sampling: Sampling) -> None:
+        base = tuned_base(self.generator, self.train, self.settings.tuning, folder)
+        self.sample = Sampler(base, sampling.changed(solver="ddim"))
+        latents = latent_views(base)
+
+        def inverted(images: Sequence[tuple[Picture, int]]) -> tuple[Tensor]:
+            moments = latents([(picture, 0) for picture, _ in images])[0]
+            prompts = [photo_of(subject(self.train, label)) for _, label in images]
+            return (invert(base, moments, prompts, sampling.steps),)
+
+        self.inverted = Memo(inverted)
+
+    def _starts(self, requests: Sequence[Request]) -> Tensor:
+        images, turns = [], []
+        for request in requests:
+            rng, members = random_for(request.seed, "circle"), self.train.members[request.target]
+            partner = pick(rng, [i for i in members if i != request.source] or members)
+            images += [(self.train.pictures[i], request.target) for i in (request.source, partner)]
+            turns.append(rng.random())
+        noise = self.inverted(images)[0]
+        return torch.stack(list(map(on_circle, noise[::2], noise[1::2], turns)))
+
+    def _in_context(self, request: Request) -> Request:
+        """The run's prompt, with the learnt word for the class's name."""
+        category = self.train.classes[request.target]
+        prompt = with_class_name(request.prompt, category)
+        return replace(
+            request, prompt=swap(prompt, category.name, subject(self.train, request.target))
+        )
+
+    def render(self, requests: Sequence[Request]) -> list[Rendered]:
+        requests = [self._in_context(request) for request in requests]
+        batches = in_batches("inverting", len(requests), 64)
+        images = self.sample(
+            [photo_of(subject(self.train, request.target)) for request in requests],
+            [request.seed for request in requests],
+            starts=torch.cat([self._starts(requests[rows.start : rows.stop]) for rows in batches]),
+            opening=([request.prompt for request in requests], self.settings.context_share),
+        )
+        return list(map(Rendered, requests, images))

@@ -1,0 +1,51 @@
+"""Tunes the vision-language model on a seed's images. No test image reaches this stage."""
+
+from pathlib import Path
+
+from torch import Tensor
+
+from benchmarks.classifier.files import save_losses
+from benchmarks.stages.learning import mixture
+from benchmarks.suites.settings import Mixing
+from benchmarks.vlm.model import Vlm
+from benchmarks.vlm.questions import ask
+from benchmarks.vlm.settings import VlmSettings
+from methods.data.augment import augmenter
+from methods.data.images import ImageSet
+from methods.data.pixels import to_images
+from methods.seeds import random_for
+from methods.training import optimise
+from methods.weights import save_weights
+
+VISION = "vision.safetensors"
+
+
+def tune_vlm(
+    out: Path,
+    *,
+    settings: VlmSettings,
+    train: ImageSet,
+    pool: Path | None,
+    mixing: Mixing,
+    seed: int,
+) -> None:
+    vlm, data, recipe = Vlm(settings), mixture(train, pool, mixing), settings.training
+    vlm.model.gradient_checkpointing_enable({"use_reentrant": False})
+    vlm.model.train()
+    augment = augmenter(settings.augmentation, settings.size)
+
+    def loss_at(step: int, rows: slice) -> Tensor:
+        indices = data.batch(recipe.batch_size, seed, step)[rows]
+        images = to_images(augment([data.pictures[i] for i in indices]))
+        # An answer is one letter, so a soft label is drawn from.
+        labels = data.labels(indices).multinomial(1)[:, 0].tolist()
+        rng = random_for(seed, "questions", step, rows.start)
+        questions = [ask(label, train.classes, settings.choices, rng) for label in labels]
+        answers = [q.answer_for(label) for q, label in zip(questions, labels, strict=True)]
+        return vlm.loss(images, [question.text for question in questions], answers)
+
+    steps = recipe.steps_for(len(train))
+    save_losses(
+        optimise("vision encoder", vlm.vision, loss_at, recipe, steps=steps, seed=seed), out
+    )
+    save_weights(vlm.vision, out / VISION)

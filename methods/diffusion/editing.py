@@ -1,0 +1,49 @@
+"""What image-to-image synthesizers have in common."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from methods.contracts import Rendered, Synthesizer
+from methods.data.pools import Request
+from methods.diffusion.base import DiffusionBase
+from methods.diffusion.sampler import Sampler
+from methods.diffusion.views import latent_views, plain_views
+from methods.seeds import pick, random_for
+from methods.settings import EditSettings, Sampling
+
+E = TypeVar("E", bound=EditSettings)
+
+
+class Editor(Synthesizer[E]):
+    """Noises each source to one of the settings' strengths, and draws it again from a prompt."""
+
+    def fitted_base(self, folder: Path) -> DiffusionBase:
+        """With whatever `fit` has learnt."""
+        return DiffusionBase.load(self.generator)
+
+    @abstractmethod
+    def rewrite(self, request: Request) -> Request:
+        """With the method's own prompt."""
+
+    def weight(self, request: Request, strength: float) -> float:
+        """The target class's share of the label."""
+        return 1.0
+
+    def load(self, folder: Path, sampling: Sampling) -> None:
+        self.sample = Sampler(self.fitted_base(folder), sampling)
+        self.latents = latent_views(self.sample.base)
+
+    def render(self, requests: Sequence[Request]) -> list[Rendered]:
+        requests = [self.rewrite(request) for request in requests]
+        strengths = [
+            pick(random_for(r.seed, "strength"), self.settings.strengths) for r in requests
+        ]
+        images = self.sample(
+            [request.prompt for request in requests],
+            [request.seed for request in requests],
+            sources=self.latents(plain_views(self.train, (r.source for r in requests)))[0],
+            strengths=strengths,
+        )
+        return list(map(Rendered, requests, images, map(self.weight, requests, strengths)))
