@@ -10,20 +10,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from baselines.crt import Crt
 from baselines.cutmix import CutMix
 from baselines.da_fusion import PREFIXES, WORDS, DaFusion
-from baselines.lws import Lws, ScaledHead
+from baselines.generative_settings import DaFusionSettings
+from baselines.lws import ScaledHead
 from baselines.mixup import Mixup
 from baselines.settings import (
     CutMixSettings,
-    DaFusionSettings,
     MixupSettings,
-    SecondStageSettings,
 )
+from methods import registry
 from methods.data.images import Category, ImageSet
 from methods.data.mixture import Mixture
 from methods.diffusion.base import DiffusionBase
+from methods.loading import resolve
 from methods.settings import Recipe
 
 
@@ -78,8 +78,8 @@ def test_the_balanced_draw_gives_each_class_a_third():
     assert [drawn[label] for label in range(3)] == pytest.approx([2000] * 3, abs=120)
 
 
-@pytest.mark.parametrize("method", [Lws, Crt])
-def test_rebalancing_moves_the_boundary_to_midway_between_two_classes(method):
+@pytest.mark.parametrize("name", ["lws", "crt", "las", "pc-softmax"])
+def test_rebalancing_moves_the_boundary_to_midway_between_two_classes(name):
     data = lopsided([1000, 100])
     torch.manual_seed(0)
     features = torch.randn(1, 1100, 1) + 2 * torch.tensor(data.real.labels)[:, None]
@@ -88,7 +88,9 @@ def test_rebalancing_moves_the_boundary_to_midway_between_two_classes(method):
     head.weight.data = torch.tensor([[0.0], [2.0]])
     head.bias.data = torch.tensor([2 + np.log(10), 0], dtype=torch.float32)
     recipe = Recipe(min_steps=300, batch_size=128, optimiser="sgd", learning_rate=0.05)
-    new = method(SecondStageSettings(training=recipe)).fit(head, features, data, 0)
+    entry = registry.rebalancer(name)
+    settings = entry.settings_class()().changed(training=recipe, head_smoothing=0)
+    new = resolve(entry.target)(settings).fit(head, features, data, 0)
     assert new(torch.tensor([[0.7], [1.3]])).argmax(1).tolist() == [0, 1]
     assert head(torch.tensor([[1.3]])).argmax() == 0  # the first stage's head is left alone
 

@@ -1,27 +1,39 @@
 """Every registered method, through the real stages: training data only, and equal treatment."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 import pytest
 import torch
 from safetensors.torch import load_file
+from test_plug_ins import planned
 
 from benchmarks.aviary.drawing import Bird
 from benchmarks.classifier.model import Classifier
+from benchmarks.commands.setup import Setup
 from benchmarks.datasets import aviary
+from benchmarks.datasets.catalogue import DATASETS
 from benchmarks.datasets.dataset import Exam
 from benchmarks.graph.job import run_job
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Graph
+from benchmarks.suites.catalogue import SUITES, misfit
 from benchmarks.suites.plan import SeedPlan
 from methods import registry
 from methods.data import images
 from methods.data.mixture import Mixture
 from methods.data.pools import read_pool
+from methods.errors import InputError
 
-# Variants run their parents' code. The probe, a learner, has a training of its own.
-METHODS = [e for e in registry.entries(*registry.METHODS) if e.kind == "learner" or not e.inherits]
+# SCA's ablations run its code. These two need models that only test_paper_profile.py has.
+ELSEWHERE = ("diffusemix", "ip-adapter")
+METHODS = [
+    entry
+    for entry in registry.entries(*registry.METHODS)
+    if not misfit(entry, SUITES["longtail"]) and entry.name not in ELSEWHERE
+    if entry.kind == "learner" or entry.inherits != ("sca",)
+]
 ON_THE_CLASSIFIER = [entry for entry in METHODS if entry.kind != "learner"]
 SYNTHESIZERS = [entry for entry in METHODS if entry.kind == "synthesizer"]
 SETTINGS = ("longtail.imbalance=0.2", "tuning={min_steps=2, batch_size=4}")
@@ -48,7 +60,7 @@ def dataset():
 
 def plan(config, dataset, cache, method):
     seed_plan = SeedPlan(Graph(cache, Machine.detect("float32", 1)), config, dataset, 3)
-    rebalancers = registry.entries("rebalancer")
+    rebalancers = registry.entries("rebalancer")[: None if method.name == "diff-mix" else 1]
     return seed_plan.trials(method, config.backbone, rebalancers, Exam(dataset.test).capped(3))
 
 
@@ -123,11 +135,50 @@ def test_all_get_vanillas_split_weights_steps_and_real_batches(method, runs, con
 def test_synthesizers_get_the_same_requests_and_the_same_places_in_batches(method, runs):
     def requests(run):
         pool = read_pool(run.trials[0].pool.job.folder)
-        return [(image.request.source, image.request.target, image.request.seed) for image in pool]
+        own_sources = method.name == "diff-mix"  # which takes them from any class
+        return [(own_sources or i.request.source, i.request.target, i.request.seed) for i in pool]
 
     run, copies = runs[method.name], runs["copies"]
     assert requests(run) == requests(copies)
     assert run.batches == copies.batches != runs["vanilla"].batches
+
+
+@pytest.mark.parametrize("method", SYNTHESIZERS, ids=name)
+def test_labels_are_valid(method, runs):
+    trial = runs[method.name].trials[0]
+    data = Mixture(trial.train, read_pool(trial.pool.job.folder))
+    labels = data.labels(range(len(trial.train), len(data.pictures)))
+    assert labels.min() >= 0 and labels.sum(1).allclose(torch.ones(())) and labels.any(0).all()
+
+
+@pytest.mark.parametrize("suite", SUITES)
+@pytest.mark.parametrize("entry", registry.entries(), ids=name)
+def test_each_method_is_taken_in_each_suite_or_refused_with_the_reason(entry, suite):
+    second = entry.kind == "rebalancer"
+    refused = entry.name in ELSEWHERE or {
+        "vlm": entry.kind != "synthesizer" and entry.name not in ("vanilla", "zero-shot"),
+        "sweep": entry.kind in ("mixer", "learner") and entry.name != "vanilla",
+    }.get(suite, entry.name == "zero-shot")
+    with pytest.raises(InputError, match=r"cannot run .*: \w+") if refused else nullcontext():
+        Setup.check(
+            methods=["copies", *[entry.name] * (not second)],
+            rebalancers=[entry.name] * second,
+            suite=SUITES[suite],
+            dataset=DATASETS["aviary"],
+            **{"profile": "smoke", "seeds": "0", "file": None, "assignments": []},
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suite", SUITES)
+def test_each_method_runs_in_each_suite_that_it_fits(suite, tmp_path):
+    methods, second = (
+        [entry.name for entry in entries if not misfit(entry, SUITES[suite])]
+        for entries in (METHODS, registry.entries("rebalancer"))
+    )
+    for trial in planned(tmp_path, methods, suite=suite, rebalancers=second).trials:
+        scores = json.loads((trial.result.run_here() / "scores.json").read_text())
+        assert 0 <= scores["metrics"]["top1"] <= 100
 
 
 def test_copies_are_their_sources(runs):

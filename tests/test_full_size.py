@@ -15,8 +15,9 @@ from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
 from methods.settings import GeneratorSettings
 from methods.workspace import current, working_in
-from sca.adapter import Adapter
+from sca.adapter import Adapter, _projector
 from sca.adapter_training import AdapterTraining
+from sca.settings import AdapterSettings
 
 UNET = {
     "block_out_channels": (320, 640, 1280),
@@ -118,3 +119,13 @@ def test_one_training_step_and_one_sampling_step_at_full_size(configure, tiny, b
     if on_gpu:
         print(f"Peak: {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB")
         assert torch.cuda.max_memory_allocated() < 22 * 2**30
+
+
+@pytest.mark.parametrize(
+    ("width", "heads", "context", "parameters"),
+    [(768, 12, 768, 29_918_208), (1280, 20, 2048, 82_961_664)],
+)
+def test_the_resampler_is_ip_adapters(width, heads, context, parameters):
+    with torch.device("meta"):
+        resampler = _projector(1280, context, AdapterSettings(width=width, heads=heads))
+    assert sum(weight.numel() for weight in resampler.parameters()) == parameters

@@ -22,7 +22,7 @@ from methods.workspace import current, working_in
 
 def test_the_shipped_weights_are_small_safetensors_that_name_no_folder():
     files = [path for path in SHIPPED.rglob("*") if path.is_file()]
-    assert {path.suffix for path in files} == {".json", ".safetensors"}
+    assert {path.suffix for path in files} == {".json", ".jinja", ".safetensors"}
     assert sum(path.stat().st_size for path in files) < 20e6
     for config in SHIPPED.rglob("*config.json"):
         assert not json.loads(config.read_bytes()).get("_name_or_path")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from diffusers import AutoPipelineForImage2Image, AutoPipelineForText2Image
+from diffusers import AutoPipelineForImage2Image, AutoPipelineForText2Image, DDIMScheduler
 from endpoint import KEY
 from PIL import Image
 from rich.console import Console
@@ -22,15 +22,16 @@ from benchmarks.suites.plan import SeedPlan
 from methods import registry
 from methods.data.images import ImageSet
 from methods.data.pixels import to_pixels
-from methods.data.pools import read_pool
+from methods.data.pools import Request, read_pool
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
 from methods.encoders import Clip, load_encoder
 from methods.errors import InputError
+from methods.loading import resolve
 from methods.settings import EncoderSettings, GeneratorSettings, Sampling
 from methods.workspace import current, working_in
 
-VARIANTS = [entry for entry in registry.entries() if entry.inherits]
+VARIANTS = [entry for entry in registry.entries() if entry.inherits[:1] == ("sca",)]
 BRIEF = {"epochs": 0, "min_steps": 2, "batch_size": 4, "micro_batch": 2}
 
 
@@ -39,7 +40,11 @@ def tiny_settings(tiny, url):
     models = {
         "generator": "sdxl",
         "sca-sd15.generator": "sd15",
-        "da-fusion.generator": "sd15",
+        **{
+            f"{name}.generator": "sd15"
+            for name in ("da-fusion", "real-guidance", "diff-mix", "ip-adapter")
+        },
+        "diffusemix.generator": "pix2pix",
         "sca.embedder.backbone": "dinov2",
         "sca-dinov2.embedder.backbone": "dinov2",
         "sca.filter.clip": "clip_vit",
@@ -50,6 +55,10 @@ def tiny_settings(tiny, url):
     }
     return [
         *((key, {"model": tiny[name], "size": 32}) for key, name in models.items()),
+        ("ip-adapter", {"adapter": {"model": tiny["ip_adapter"]}, "sampling": {"steps": 3}}),
+        ("diffusemix.sampling.steps", 2),
+        ("real-guidance.sampling.steps", 10),
+        ("diff-mix", {"tuning": {"training": BRIEF}, "sampling": {"steps": 4}}),
         ("captioner.model", tiny["blip2"]),
         ("prompts.endpoint", {"api": "anthropic", "model": "any", "url": url}),
         ("longtail.imbalance", 1),
@@ -102,19 +111,47 @@ def test_sca_runs_from_captions_to_a_record(profile, backbone, plan_for, graph):
     assert not any(KEY.encode() in f.read_bytes() for f in graph.cache.rglob("*") if f.is_file())
 
 
-def test_each_variant_runs_and_makes_other_images(plan_for):
+def test_each_generator_runs_and_makes_other_images(plan_for):
     quick = (
         ("sca.adapter.training.learning_rate", 0.01),
         ("sca.embedder.training.learning_rate", 0.01),
     )
     first_images = set()
-    names = ["sca", "da-fusion", *(entry.name for entry in VARIANTS)]
+    names = [e.name for e in registry.entries() if e.uses_generator or e.kind == "learner"]
     for name in names:
         setup, trial, _ = plan_for(name, *quick)
         assert record_of(setup, trial).method == name
         if trial.pool:
-            first_images.add(read_pool(trial.pool.job.folder)[0].file.read_bytes())
+            first_images.add(
+                b"".join(i.file.read_bytes() for i in read_pool(trial.pool.job.folder))
+            )
     assert len(first_images) == len(names) - 1  # the probe makes none
+
+
+@pytest.mark.parametrize("name", ["ip-adapter", "diffusemix"])
+def test_on_a_stock_pipeline_a_batch_gives_what_each_request_does_alone(name, plan_for):
+    setup, trial, _ = plan_for(name)
+    generator, _, sampling = setup.config.generation(entry := setup.methods[0])
+    requests = [Request(source, 0, "a bird", seed=5) for source in (0, 5)]
+
+    def draw(size, **changes):
+        method = resolve(entry.target)(
+            setup.config.of(entry).changed(**changes), trial.train, generator
+        )
+        method.load(None, sampling.changed(batch_size=size))
+        return [made.image for made in method.render(requests)]
+
+    together = draw(2)
+    assert gap(together, draw(1)) <= 2 < gap(together[:1], together[1:])
+    if name == "ip-adapter":  # at a scale of 0 it is the base model
+        stock = AutoPipelineForText2Image.from_pretrained(
+            generator.model, safety_checker=None, feature_extractor=None
+        )
+        stock.scheduler = DDIMScheduler.from_config(stock.scheduler.config, clip_sample=False)
+        plain = stock(
+            "a bird", 32, 32, 3, negative_prompt="", generator=torch.Generator().manual_seed(5)
+        )
+        assert gap(draw(2, scale=0, negative_prompt=""), plain.images * 2) <= 2
 
 
 @pytest.mark.parametrize("variant", VARIANTS[:-1], ids=lambda entry: entry.name)

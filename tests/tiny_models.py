@@ -72,16 +72,17 @@ def sdxl(folder):
     pipeline.to(torch.float16, silence_dtype_warnings=True).save_pretrained(folder, variant="fp16")
 
 
-def sd15(folder):
+def sd15(folder, kind=diffusers.StableDiffusionPipeline, channels=4):
     """Its index names a safety checker that is not there, since we download none."""
     unet = _unet(
         down_block_types=("CrossAttnDownBlock2D", "DownBlock2D"),
         up_block_types=("UpBlock2D", "CrossAttnUpBlock2D"),
         cross_attention_dim=32,
+        in_channels=channels,
     )
     scheduler = diffusers.PNDMScheduler(**BETAS, skip_prk_steps=True, steps_offset=1)
     tower = _text_tower(transformers.CLIPTextModel, "<|endoftext|>", "quick_gelu")
-    diffusers.StableDiffusionPipeline(
+    kind(
         _vae(0.18215), *tower, unet, scheduler, None, None, requires_safety_checker=False
     ).save_pretrained(folder)
     index = json.loads((folder / "model_index.json").read_text())
@@ -89,6 +90,32 @@ def sd15(folder):
     index["safety_checker"] = ["stable_diffusion", "StableDiffusionSafetyChecker"]
     index["feature_extractor"] = ["transformers", "CLIPImageProcessor"]
     (folder / "model_index.json").write_text(json.dumps(index))
+
+
+def pix2pix(folder):
+    sd15(folder, diffusers.StableDiffusionInstructPix2PixPipeline, channels=8)
+
+
+def ip_adapter(folder):
+    """For `sd15`: its four cross-attentions, in the order down, up, up, middle."""
+    config = transformers.CLIPVisionConfig(
+        **LAYERS, image_size=28, patch_size=14, projection_dim=16
+    )
+    config.initializer_range = 0.5
+    transformers.CLIPVisionModelWithProjection(config).save_pretrained(
+        folder / "models/image_encoder"
+    )
+    shapes = {
+        "proj.weight": (4 * 32, 16),
+        "proj.bias": (128,),
+        "norm.weight": (32,),
+        "norm.bias": (32,),
+    }
+    weights = {f"image_proj.{name}": torch.randn(shape) for name, shape in shapes.items()}
+    for number, width in enumerate((32, 32, 32, 64)):
+        for part in "kv":
+            weights[f"ip_adapter.{2 * number + 1}.to_{part}_ip.weight"] = torch.randn(width, 32)
+    save_file(weights, folder / "models/ip-adapter_sd15.safetensors")
 
 
 def dinov2(folder):
@@ -173,7 +200,7 @@ def llava(folder):
 
 def build_all(root):
     folders = {}
-    for build in (sdxl, sd15, dinov2, clip_vit, clip_resnet, blip2, llava):
+    for build in (sdxl, sd15, pix2pix, ip_adapter, dinov2, clip_vit, clip_resnet, blip2, llava):
         torch.manual_seed(0)
         folders[build.__name__] = folder = root / build.__name__
         folder.mkdir()

@@ -10,7 +10,7 @@ import numpy as np
 from methods.data.images import Category
 
 UNREADABLE = -1
-_ANSWER = re.compile(r"<answer>\s*([A-Z])\b[^<]*</answer>")
+_ANSWER = re.compile(r"<answer>\s*([A-Z])(?:[.):][^<]*)?\s*</answer>")
 
 
 @dataclass(frozen=True)
