@@ -1,6 +1,5 @@
 """DA-Fusion (Trabucco et al., 2024): a learned word for each class, then image-to-image."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -72,7 +71,7 @@ class DaFusion(Editor[DaFusionSettings]):
             words,
             batch_at,
             recipe,
-            steps=math.ceil(settings.steps_per_class * len(classes) / together),
+            steps=settings.fitting_steps(train.counts),
             seed=seed,
             optimiser=torch.optim.SparseAdam(words.parameters(), settings.learning_rate),
         )

@@ -52,6 +52,10 @@ class DaFusionSettings(EditSettings):
     def fitting_uses(self, counts: Sequence[int], generator: GeneratorSettings) -> list[Use]:
         return [Use(generator, 3 * self.steps_per_class * self.images_per_class * len(counts))]
 
+    def fitting_steps(self, counts: Sequence[int]) -> int:
+        classes = sum(map(bool, counts))
+        return math.ceil(self.steps_per_class * classes / min(self.classes_per_step, classes))
+
 
 class WordsAndLora(Settings):
     initial_word: str = "ktn"
@@ -82,6 +86,9 @@ class _Tuned(SynthesizerSettings):
 
     def fitting_uses(self, counts: Sequence[int], generator: GeneratorSettings) -> list[Use]:
         return [Use(generator, 3 * self.tuning.training.images_for(sum(counts)))]
+
+    def fitting_steps(self, counts: Sequence[int]) -> int:
+        return self.tuning.training.steps_for(sum(counts))
 
 
 class DiffMixSettings(_Tuned, EditSettings):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from diffusers import DDIMScheduler
@@ -33,23 +34,23 @@ class IpAdapter(Synthesizer[IpAdapterSettings]):
             image_encoder_folder=encoder.parent.as_posix(),
         )
         pipeline.set_ip_adapter_scale(self.settings.scale)
+        prepare = pipeline.prepare_ip_adapter_image_embeds
+
+        def one_for_each_prompt(
+            images: list[Any], embeds: None, device: torch.device, repeats: int, guided: bool
+        ) -> list[torch.Tensor]:
+            """The pipeline would let all of a batch's images guide each of its prompts."""
+            return [prepare([images], None, device, 1, guided)[0].flatten(0, 1)[:, None]]
+
+        pipeline.prepare_ip_adapter_image_embeds = one_for_each_prompt
 
     def render(self, requests: Sequence[Request]) -> list[Rendered]:
-        pipeline, size = self.draw.pipeline, self.generator.size
-        guided = self.draw.sampling.guidance > 1
-
         def options(batch: Sequence[Request]) -> dict[str, object]:
-            # Given as images, a batch's sources would all guide each of its prompts.
-            sources = [load_square(self.train.pictures[r.source], SEEN_AT) for r in batch]
-            embeds = pipeline.prepare_ip_adapter_image_embeds(
-                [sources], None, pipeline.device, 1, guided
-            )[0]
+            sources = (self.train.pictures[request.source] for request in batch)
             return {
-                "ip_adapter_image_embeds": [embeds.flatten(0, 1)[:, None]],
+                "ip_adapter_image": [load_square(source, SEEN_AT) for source in sources],
                 "negative_prompt": [self.settings.negative_prompt] * len(batch),
-                "height": size,
-                "width": size,
+                **dict.fromkeys(("height", "width"), self.generator.size),
             }
 
-        with torch.no_grad():
-            return list(map(Rendered, requests, self.draw(requests, options)))
+        return list(map(Rendered, requests, self.draw(requests, options)))

@@ -38,14 +38,17 @@ Cache = Annotated[Path | None, Option(help="Where stages' outputs go. [default: 
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show the plan with its time and disk, and stop.")
 ]
+Results = Annotated[Path, Argument(help="A folder that `run` wrote.")]
 DataRoot = Annotated[Path, Option(help="The folder that holds a named dataset's.")]
 DATASET_HELP = "A name from `list`, class folders, a table of labels, or hf:OWNER/NAME."
 
 
 @app.command()
 def run(
-    suite: Annotated[str, Option(help="conventional, fewshot, longtail, ood, sweep or vlm.")],
-    methods: Methods,
+    suite: Annotated[
+        str, Option(help="conventional, fewshot, longtail, ood, sweep, vlm, quality or ablation.")
+    ],
+    methods: Methods = "",
     dataset: Annotated[str, Option(help=DATASET_HELP)] = "aviary",
     data_root: DataRoot = Path("data"),
     profile: Profile = None,
@@ -67,13 +70,18 @@ def run(
     from benchmarks.commands.options import outside, split, writable
     from benchmarks.commands.setup import Setup
     from benchmarks.datasets.catalogue import find_dataset
-    from benchmarks.suites.catalogue import find_suite, references
+    from benchmarks.suites.catalogue import find_suite
 
+    chosen, named = find_suite(suite), split(methods)
+    if chosen.name == "ablation" and not named:
+        from benchmarks.commands.reproduce import ablations
+
+        named = ablations(profile, find_dataset(dataset), console)
     setup = Setup.check(
-        suite=(chosen := find_suite(suite)),
+        suite=chosen,
         rebalancers=split(rebalance),
         backbones=split(backbone),
-        methods=[*references(chosen), *split(methods)],
+        methods=[*chosen.always, *named],
         dataset=find_dataset(dataset),
         profile=profile,
         seeds=seeds,
@@ -97,6 +105,97 @@ def run(
     if dry_run:
         suite_run.preflight.show_estimate(console)
     elif not suite_run.run():
+        raise typer.Exit(1)
+
+
+@app.command()
+def reproduce(
+    table: Annotated[str, Argument(help="table1 to table13, figure2 or figure4.")],
+    profile: Annotated[str, Option(help="Models and budgets.")] = "paper",
+    dataset: Annotated[
+        str | None,
+        Option(metavar="A,B", help="[default: the table's; the aviary in smoke and mini]"),
+    ] = None,
+    data_root: DataRoot = Path("data"),
+    methods: Annotated[str, Option(metavar="A,B", help="Methods to add, such as pools.")] = "",
+    seeds: Seeds = "0,1,2",
+    assignments: Assignments = None,
+    file: ConfigFile = None,
+    out: Out = Path("runs"),
+    cache: Cache = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the grid, its needs and its work.")
+    ] = False,
+) -> None:
+    """Run the grid behind one of the paper's tables, and print ours in its shape."""
+    from benchmarks.commands.options import outside, split, writable
+    from benchmarks.commands.report import report
+    from benchmarks.commands.reproduce import outline, setups_for
+    from benchmarks.paper.layouts import find_layout
+    from benchmarks.report.formats import terminal
+
+    setups, notes = setups_for(
+        layout := find_layout(table),
+        profile=profile,
+        datasets=split(dataset),
+        more_methods=split(methods),
+        seeds=seeds,
+        file=file,
+        assignments=assignments or [],
+    )
+    print(terminal([outline(layout, setups, data_root.expanduser(), notes)]))
+    if dry_run:
+        return
+    for setup in setups:
+        outside(setup.dataset.source, out, cache or out)
+    out, cache = writable(out), writable(cache or out / "cache")
+
+    from benchmarks.commands.run import SuiteRun
+
+    # All are planned first, so that a missing file shows now and not in a week.
+    runs = [
+        SuiteRun(setup, data_root=data_root, out=out, cache=cache, dry_run=False, console=console)
+        for setup in setups
+    ]
+    succeeded = [suite_run.run() for suite_run in runs]
+    print("\n" + report(out, "terminal", [table]), end="")
+    if not all(succeeded):
+        raise typer.Exit(1)
+
+
+@app.command()
+def report(
+    out: Results = Path("runs"),
+    form: Annotated[
+        str, Option("--format", help="terminal, md, latex, csv, or html for OUT/report.html.")
+    ] = "terminal",
+    table: Annotated[
+        str | None, Option(metavar="table3,figure4", help="In the shapes of the paper's tables.")
+    ] = None,
+) -> None:
+    """Make tables, or one HTML report, from the records."""
+    from benchmarks.commands.options import split
+    from benchmarks.commands.report import report
+
+    if form != "terminal":  # it is for a file, whatever the terminal can show
+        cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
+    print(report(out.expanduser(), form, split(table)), end="")
+
+
+@app.command()
+def check(
+    thresholds: Annotated[Path, Option(help="A TOML file of floors, ceilings and margins.")],
+    out: Results = Path("runs"),
+    write: Annotated[
+        bool, Option("--write", help="Write that file from the results instead.")
+    ] = False,
+) -> None:
+    """The regression gate: exit 1 if a result is out of bounds or missing."""
+    from benchmarks.commands.report import check
+
+    text, holds = check(out.expanduser(), thresholds.expanduser(), write)
+    print(text, end="")
+    if not holds:
         raise typer.Exit(1)
 
 
@@ -233,7 +332,7 @@ def list_everything() -> None:
 
 @app.command()
 def ui(
-    out: Annotated[Path, Argument(help="A folder that `run` wrote.")] = Path("runs"),
+    out: Results = Path("runs"),
     port: Annotated[int, Option(min=1, max=65535)] = 5000,
 ) -> None:
     """Open MLflow's UI on 127.0.0.1."""

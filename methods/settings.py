@@ -206,6 +206,9 @@ class SynthesizerSettings(Settings):
         """`counts` are the classes' numbers of training images."""
         return []
 
+    def fitting_steps(self, counts: Sequence[int]) -> int:
+        return 0
+
     def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[Use]:
         """For one image."""
         return [Use(generator, sampling.passes)]

@@ -101,6 +101,10 @@ class ScaSettings(SynthesizerSettings):
         passes = 3 * self.adapter.training.images_for(sum(counts))
         return [self.embedder.use(sum(counts)), Use(generator, passes, stored=ADAPTER_SHARE)]
 
+    def fitting_steps(self, counts: Sequence[int]) -> int:
+        embedder = self.embedder.training.steps_for(sum(counts)) * bool(self.embedder.loss)
+        return embedder + self.adapter.training.steps_for(sum(counts))
+
     def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[Use]:
         scorers = filter(None, (self.embedder.backbone, self.filter.clip))
         return [*super().rendering_uses(generator, sampling), *(Use(s, 1) for s in scorers)]

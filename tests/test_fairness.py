@@ -157,6 +157,7 @@ def test_each_method_is_taken_in_each_suite_or_refused_with_the_reason(entry, su
     second = entry.kind == "rebalancer"
     refused = entry.name in ELSEWHERE or {
         "vlm": entry.kind != "synthesizer" and entry.name not in ("vanilla", "zero-shot"),
+        "quality": entry.kind != "synthesizer",
         "sweep": entry.kind in ("mixer", "learner") and entry.name != "vanilla",
     }.get(suite, entry.name == "zero-shot")
     with pytest.raises(InputError, match=r"cannot run .*: \w+") if refused else nullcontext():
@@ -178,7 +179,7 @@ def test_each_method_runs_in_each_suite_that_it_fits(suite, tmp_path):
     )
     for trial in planned(tmp_path, methods, suite=suite, rebalancers=second).trials:
         scores = json.loads((trial.result.run_here() / "scores.json").read_text())
-        assert 0 <= scores["metrics"]["top1"] <= 100
+        assert 0 <= scores["metrics"]["gen_top1" if suite == "quality" else "top1"] <= 100
 
 
 def test_copies_are_their_sources(runs):

@@ -45,6 +45,7 @@ def command(folder, *arguments):
         (["--dataset", "waterbirds"], "lacks images.txt; classes.txt"),
         (["--dataset", "cub", "--suite", "ood"], "--dataset aviary or waterbirds"),
         (["--suite", "sweep", "--methods", "mixup"], "makes no images"),
+        (["--suite", "quality", "--methods", "mixup"], "makes no images"),
         (["--suite", "vlm"], "needs Qwen2.5-VL"),
         (["--methods", "diffusemix"], "needs InstructPix2Pix"),
         (["--methods", "mine.py"], "file.py:Name"),

@@ -19,6 +19,7 @@ from benchmarks.execution.schedule import missing_work
 from benchmarks.report.recording import make_record
 from benchmarks.stages.text import read_texts
 from benchmarks.suites.plan import SeedPlan
+from benchmarks.suites.trials import SuitePlan
 from methods import registry
 from methods.data.images import ImageSet
 from methods.data.pixels import to_pixels
@@ -91,7 +92,9 @@ def plan_for(tiny, endpoint, birds, graph):
 
 def record_of(setup, trial):
     trial.result.run_here()
-    return make_record(trial, setup)
+    exam = Exam(trial.train)
+    plan = SuitePlan(setup, Dataset(trial.train, trial.train), [trial], {0: exam}, "top1", "")
+    return make_record(trial, plan)
 
 
 @pytest.mark.parametrize(("profile", "backbone"), [("paper", "clip-vit-b16"), ("gpu", "clip-rn50")])

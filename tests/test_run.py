@@ -115,6 +115,7 @@ def test_a_failing_method_exits_1_and_leaves_the_others_their_rows(first, out, t
     result = run(tmp_path, "--methods", "sca,da-fusion", "--seeds", "0", *breaking)
     assert result.returncode == 1
     assert "Failed: DA-Fusion · fit" in result.stdout and "loss is nan" in result.stdout
+    assert "DA-Fusion: failed (DA-Fusion · fit" in result.stdout
     assert [record.method for record in records(tmp_path)] == ["sca", "vanilla"]
     assert "| DA-Fusion | failed |" in (tmp_path / "tables/longtail-aviary-smoke.md").read_text()
 

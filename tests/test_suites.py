@@ -179,7 +179,7 @@ def test_a_sweep_of_the_ood_protocol(tmp_path):
     table = (tmp_path / "tables/sweep-aviary-smoke.md").read_text()
     assert "| L,L | W,W | L,W | W,L | Avg. | Worst |" in table and "5 a class" in table
     assert "| Copies, K = 0.3, P = 0.5 |" in table and "| Copies, K = 0, P = 1 |" in table
-    assert (tmp_path / "sheets/sweep-aviary-smoke.png").exists()
+    assert (tmp_path / "sheets/sweep-aviary-smoke-P.svg").exists()
 
 
 def test_a_lopsided_table_of_ones_own(photos, tmp_path):

@@ -73,7 +73,7 @@ def test_the_suite_and_its_scores(tmp_path, monkeypatch):
         right = sum(f"A. {name} B." in q for q, name in zip(asked[3:30], names[3:], strict=True))
         assert (scores["top1"], scores["unreadable"]) == pytest.approx((100 * right / 30, 10))
     assert asked[:30] == asked[30:]
-    records = [make_record(trial, run.setup) for trial in run.trials]
+    records = [make_record(trial, run.plan) for trial in run.trials]
     assert [(r.backbone, r.cost["classifier_steps"]) for r in records] == [
         ("random-qwen", 0),
         ("random-qwen", 3),

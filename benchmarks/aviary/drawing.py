@@ -60,15 +60,34 @@ class Bird:
     def identity(self) -> str:
         return repr(self)
 
+    def only(self, part: str) -> "Bird":
+        return _Part(self.traits, self.habitat, self.seed, part)
+
+    def _paint(self, pen: ImageDraw.ImageDraw, rng: np.random.Generator) -> None:
+        _paint_habitat(pen, self.habitat, rng)
+        _paint_bird(pen, self.traits, rng)
+
     def open(self) -> Image.Image:
         rng = np.random.default_rng(self.seed)
         canvas = Image.new("RGB", (CANVAS, CANVAS))
-        pen = ImageDraw.Draw(canvas)
-        _paint_habitat(pen, self.habitat, rng)
-        _paint_bird(pen, self.traits, rng)
+        self._paint(ImageDraw.Draw(canvas), rng)
         light = rng.uniform(0.82, 1.08) * rng.uniform(0.96, 1.04, 3)
         pixels = np.asarray(canvas.reduce(CANVAS // SIZE)) * light
         return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+@dataclass(frozen=True)
+class _Part(Bird):
+    """The same picture's `subject` on grey, or its `background` alone."""
+
+    part: str
+
+    def _paint(self, pen: ImageDraw.ImageDraw, rng: np.random.Generator) -> None:
+        # What is hidden is painted all the same, so that the rest gets the same draws.
+        elsewhere = ImageDraw.Draw(Image.new("RGB", (1, 1)))
+        pen.rectangle((0, 0, CANVAS, CANVAS), "grey")
+        _paint_habitat(pen if self.part == "background" else elsewhere, self.habitat, rng)
+        _paint_bird(pen if self.part == "subject" else elsewhere, self.traits, rng)
 
 
 def _vary(colour: Colour, rng: np.random.Generator) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ BACKGROUNDS = ("landbird_land", "landbird_water", "waterbird_land", "waterbird_w
 
 class Scores(BaseModel):
     metrics: dict[str, float | None]
+    unavailable: dict[str, str] = {}
     per_class: list[float | None]
     tested: list[int]
     predictions: list[int]

@@ -16,7 +16,7 @@ from benchmarks.execution.schedule import missing_work
 from benchmarks.graph.models import MINIATURES
 from benchmarks.own.export import export_pool
 from benchmarks.own.saved import Fitted
-from benchmarks.report.sheet import PAIRS, draw_sheet, spread_by_size
+from benchmarks.report.sheet import PAIRS, draw_sheet, first_images, spread_by_size
 from benchmarks.report.summary import generation_notes, pool_size
 from benchmarks.suites.pools import PoolPlan
 from methods.data.images import ImageSet
@@ -60,7 +60,10 @@ class Augmentation:
             f"Photos: {len(train):,} in {len(train.classes):,} classes, from {max(train.counts)} "
             f"down to {min(train.counts)} a class. Meta-class: {metas}.",
             f"To make: {pool_size(train.counts, config.pool_for(self.method))}.",
-            *generation_notes([self.method], train, config),
+            *(
+                f"{self.method.title}: {note}"
+                for note in generation_notes(self.method, train, config)
+            ),
             f"Work: {len(self.work)} stages to run, {self.plan.graph.machine}.",
         ):
             self.console.print(f"  {line}")
@@ -69,15 +72,15 @@ class Augmentation:
             and config.generation(self.method).generator.model in MINIATURES
         ):
             self.console.print(
-                "  Its images have lowered accuracy on real photos. For images to train on, use "
-                "--profile gpu.",
+                "  This small stand-in's images have lowered accuracy on real photos. For images "
+                "to train on, use --profile gpu.",
                 style="yellow",
             )
         self.console.print()
 
     def run(self) -> bool:
         self.preflight.get_ready(self.console)
-        return execute(self.work, self.plan.graph.machine, self.console)
+        return not execute(self.work, self.plan.graph.machine, self.console)
 
     def write_images(self, out: Path) -> None:
         pool = read_pool(self.pool.job.folder)
@@ -94,7 +97,8 @@ class Augmentation:
         """Beside `out`, which stays free for the full run."""
         names = (f"{out.name}-preview-{number}.png" for number in itertools.count(1))
         path = next(path for path in map(out.with_name, names) if not path.exists())
-        draw_sheet(self.title, self.plan.train, read_pool(self.pool.job.folder), path)
+        shown = first_images(self.plan.train, read_pool(self.pool.job.folder))
+        draw_sheet(self.title, self.plan.train, shown, path)
         self.console.print(f"Preview: {path}\nWithout --preview, the full run fills {out}")
 
 

@@ -18,9 +18,9 @@ from benchmarks.datasets.custom.splitting import benchmark_of
 from benchmarks.datasets.dataset import Dataset
 from benchmarks.datasets.lookalikes import COPY, shared_images
 from benchmarks.datasets.opening import open_dataset, open_native
+from benchmarks.datasets.summary import thin_classes, thin_classes_notes
 from benchmarks.graph.photos import NAMED, Photos, describe_problems
 from benchmarks.report.sheet import spread_by_size
-from benchmarks.report.summary import thin_classes, thin_classes_notes
 from benchmarks.suites.catalogue import Suite
 from benchmarks.suites.settings import OwnData
 from benchmarks.suites.splits import completed, training_split

@@ -50,13 +50,13 @@ def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
     stages = [stage for row in rows.values() for stage in row]
     work = missing_work([], stages)
     Preflight(setup, graph, work).get_ready(console)
-    if not execute(work, graph.machine, console):
+    if execute(work, graph.machine, console):
         return False
 
     table = Table("Images", "Habitat", "Species", "All traits", box=box.SIMPLE_HEAD, pad_edge=False)
     for title, row in rows.items():
         verdicts = [json.loads((s.job.folder / "verdict.json").read_bytes()) for s in row]
-        table.add_row(title, *map(cell, zip(*verdicts, strict=True)))
+        table.add_row(title, *(cell(own).text for own in zip(*verdicts, strict=True)))
     console.print(f"Share (%) that the judge finds right, profile {setup.profile}", style="bold")
     console.print(table, soft_wrap=False)
     console.print(

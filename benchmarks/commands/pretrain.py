@@ -54,7 +54,7 @@ def pretrain(out: Path, cache: Path, budget: float, console: Console) -> bool:
     # One at a time with every core, since the U-Net takes most of the time.
     graph = Graph(cache, Machine.detect(slots=1))
     stages = miniature_stages(graph, budget)
-    if not execute(missing_work([], list(stages.values())), graph.machine, console):
+    if execute(missing_work([], list(stages.values())), graph.machine, console):
         return False
     for name, stage in stages.items():
         shutil.copytree(stage.job.folder, out / name, ignore=shutil.ignore_patterns(SUMMARY))

@@ -1,9 +1,8 @@
 """`run`: plan a suite, run what is missing, and report."""
 
+import os
 import shlex
 import sys
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from shutil import which
 
@@ -13,21 +12,22 @@ from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.execution.run import execute
 from benchmarks.execution.schedule import missing_work
-from benchmarks.files import file_name, write_text
+from benchmarks.files import file_name, write_json, write_text
 from benchmarks.graph.stages import in_order
-from benchmarks.report.recording import losses, make_record
-from benchmarks.report.records import Record, sweep_point
-from benchmarks.report.sheet import draw_sheet
-from benchmarks.report.summary import outcome_notes, protocol_notes
-from benchmarks.report.table import SuiteTable, cell
-from benchmarks.report.tracking import log_suite
+from benchmarks.report.charts import sweep_charts
+from benchmarks.report.experiments import Experiment, experiments
+from benchmarks.report.formats import markdown, terminal
+from benchmarks.report.html import gallery_file
+from benchmarks.report.recording import make_record
+from benchmarks.report.records import Record, mark_used, read_records
+from benchmarks.report.sheet import draw_sheet, first_images, gallery
+from benchmarks.report.suite_tables import notes_of, suite_tables
+from benchmarks.report.table import cell
+from benchmarks.report.tracking import REMOTE, mirror
 from benchmarks.suites.catalogue import METRICS
-from benchmarks.suites.plan import SeedPlan, Trial, exam_for
-from benchmarks.suites.settings import PoolSettings
-from benchmarks.suites.splits import completed, is_lopsided
-from benchmarks.suites.sweep import sweep_points
+from benchmarks.suites.plan import Trial
+from benchmarks.suites.trials import plan_suite
 from methods.data.pools import iter_pool
-from methods.entry import Entry
 
 
 class SuiteRun:
@@ -42,68 +42,41 @@ class SuiteRun:
         console: Console,
     ) -> None:
         dataset, self.graph = setup.open(data_root, cache, dry_run=dry_run)
-        protocol, config = setup.protocol, setup.config
-        config = config.changed(longtail=completed(config.longtail, dataset.train, protocol))
-        self.setup, self.out, self.console = replace(setup, config=config), out, console
-        self.name = file_name(f"{setup.suite.name}-{setup.dataset.name}-{setup.profile}")
-        points: Sequence[PoolSettings | None] = [None]
-        if setup.suite.name == "sweep":
-            # One pool, of which each point takes a part.
-            points = sweep_points(config.pool, config.sweep)
-            config = config.changed(pool=max([config.pool, *points], key=lambda p: p.multiplier))
-        plans = [SeedPlan(self.graph, config, dataset, seed, protocol) for seed in setup.seeds]
-        if config.score_on == "held-out":
-            exams = [plan.held_out() for plan in plans]
-            self.name += "-held-out"
-        else:
-            exams = [exam_for(dataset, protocol, config, self.graph)] * len(plans)
-        self.trials = [
-            trial
-            for plan, exam in zip(plans, exams, strict=True)
-            for backbone in setup.backbones
-            for method in setup.methods
-            if method.kind != "learner" or backbone == setup.backbones[0]  # it brings its own
-            for point in (points if method.kind == "synthesizer" else [None])
-            for trial in plan.trials(method, backbone, setup.rebalancers, exam, point)
-        ]
-        self.headline, self.columns = protocol.headline, protocol.columns
-        self.notes = [*protocol_notes(self.trials, exams[0].images, self.setup), *dataset.notes]
-        own_is_lopsided = setup.dataset.source and any(
-            is_lopsided(s.counts) for s in (dataset.train, dataset.test)
+        self.plan, self.out, self.console = (
+            plan_suite(setup, dataset, self.graph, dry_run),
+            out,
+            console,
         )
-        if own_is_lopsided or config.score_on == "held-out":
-            self.headline, self.columns = "balanced", ("balanced", *self.columns)
-            self.notes.append("Classes differ in size, so the headline is the mean over them.")
+        self.setup, self.trials = self.plan.setup, self.plan.trials
         # Seed by seed, so that whole rows come early; in a seed, the slowest methods start first.
-        order = sorted(
+        self._order = sorted(
             self.trials,
             key=lambda t: (setup.seeds.index(t.seed), -setup.methods.index(t.method)),
         )
-        self.work = missing_work([trial.stages for trial in order])
+        self.work = missing_work([trial.stages for trial in self._order])
         self.preflight = Preflight(self.setup, self.graph, self.work)
         self.records: dict[Trial, Record] = {}
-
-    def _title(self, trial: Trial) -> str:
-        title, mixing = trial.method.title, trial.pool_settings
-        if mixing and self.setup.suite.name == "sweep":
-            title += f", {sweep_point(mixing.multiplier, mixing.synthetic_fraction)}"
-        return title + (f" + {trial.rebalance.title}" if trial.rebalance else "")
 
     def show_plan(self) -> None:
         setup, machine, say = self.setup, self.graph.machine, self.console.print
         stages = in_order((trial.result for trial in self.trials), lambda stage: True)
         second = [entry.title for entry in setup.rebalancers]
+        backbones = [
+            name for name in dict.fromkeys(trial.backbone for trial in self.trials) if name
+        ]
         to_run = sum(len(work.stages) for work in self.work)
+        firsts = (t for t in self.trials if t.seed == setup.seeds[0] and not t.rebalance)
+        (outline,) = experiments([make_record(trial, self.plan, error="") for trial in firsts])
         say(
             f"Plan: {setup.suite.name} on {setup.dataset.title}, profile {setup.profile}",
             style="bold",
         )
         for line in (
             f"Methods: {', '.join(entry.title for entry in setup.methods)}.",
-            *([f"Second stages: {', '.join(second)}."] if second else []),
-            f"Backbones: {', '.join(dict.fromkeys(trial.backbone for trial in self.trials))}. "
-            f"Seeds: {', '.join(map(str, setup.seeds))}.",
-            *self.notes,
+            *[f"Second stages: {', '.join(second)}."] * bool(second),
+            f"Backbones: {', '.join(backbones)}. " * bool(backbones)
+            + f"Seeds: {', '.join(map(str, setup.seeds))}.",
+            *notes_of(outline),
             f"Work: {len(self.trials)} trials, {to_run} of {len(stages)} stages to run, {machine}.",
         ):
             say(f"  {line}")
@@ -113,74 +86,73 @@ class SuiteRun:
         """Whether every trial succeeded."""
         self.preflight.get_ready(self.console)
         self._record_finished(announce=False)
-        succeeded = execute(self.work, self.graph.machine, self.console, self._record_finished)
+        self.work = missing_work(
+            [trial.stages for trial in self._order]
+        )  # another run may have done some
+        failures = execute(self.work, self.graph.machine, self.console, self._record_finished)
         self._record_finished()
+        for trial in (trial for trial in self.trials if trial not in self.records):
+            causes = (f"{s.label}: {failures[s]}" for s in trial.result.missing() if s in failures)
+            record = make_record(trial, self.plan, next(causes, "it did not run"))
+            self.records[trial] = record.save(self.out)
+        mark_used(self.out, self.records.values())
         self._report()
-        return succeeded
+        return not failures
 
     def _record_finished(self, announce: bool = True) -> None:
         for trial in self.trials:
             if trial not in self.records and trial.result.job.is_done:
-                record = make_record(trial, self.setup, self.headline)
-                self.records[trial] = record.save(self.out)
+                self.records[trial] = record = make_record(trial, self.plan).save(self.out)
                 if announce:
-                    scores = (f"{METRICS[k]} {cell([record.metrics[k]])}" for k in self.columns)
-                    who = f"{self._title(trial)} · {trial.backbone} · seed {trial.seed}"
+                    (alone,) = experiments([record])
+                    scores = (
+                        f"{METRICS[m]} {cell([record.metrics[m]], m).text}"
+                        for m in alone.columns
+                        if m in record.metrics
+                    )
+                    who = " · ".join(
+                        filter(None, (record.title, trial.backbone, f"seed {trial.seed}"))
+                    )
                     self.console.print(f"{who:<38} {'  '.join(scores)}")
 
-    def _table(self) -> SuiteTable:
-        setup, rows = self.setup, dict[tuple[str, str], list[Record | None]]()
-        # As in the paper, the re-balanced rows come after the plain ones.
-        for trial in sorted(self.trials, key=lambda t: (t.backbone, t.rebalance is not None)):
-            rows.setdefault((trial.backbone, self._title(trial)), []).append(
-                self.records.get(trial)
-            )
-        data = (
-            "held-out training images of " * (setup.config.score_on == "held-out")
-            + setup.dataset.title
-        )
-        title = (
-            f"{setup.suite.title} accuracy (%) on {data}, profile {setup.profile}: "
-            "measured, mean ± standard deviation over seeds"
-        )
-        return SuiteTable(title, self.columns, rows, [*self.notes, *outcome_notes(rows)])
-
-    def _sheets(self) -> list[Path]:
-        """One for each method with a pool, from the first seed that finished."""
-        sheets: dict[Entry, Path] = {}
+    def _sheets(self, experiment: Experiment) -> list[Path]:
+        """One for each pool's method, from the first seed that finished; and a sweep's charts."""
+        sheets: dict[str, Path] = {}
+        setup, stem = self.setup, self.out / "sheets" / experiment.first.run_name
         for trial in self.trials:
-            if trial.pool and trial.pool.job.is_done and trial.method not in sheets:
-                path = self.out / "sheets" / f"{self.name}-{file_name(trial.method.name)}.png"
-                title = (
-                    f"{trial.method.title} on {self.setup.dataset.title}, "
-                    f"profile {self.setup.profile}, seed {trial.seed}"
-                )
-                draw_sheet(title, trial.train, iter_pool(trial.pool.job.folder), path)
-                sheets[trial.method] = path
+            if trial.pool and trial.pool.job.is_done and (name := trial.method.name) not in sheets:
+                sheets[name] = stem.with_name(f"{stem.name}-{file_name(name)}.png")
+                title = f"{trial.method.title} on {setup.dataset.title}, profile {setup.profile}"
+                title += f", seed {trial.seed}"
+                shown = first_images(trial.train, iter_pool(trial.pool.job.folder))
+                draw_sheet(title, trial.train, shown, sheets[name])
+                write_json(gallery_file(self.out, trial.pool.key), gallery(trial.train, shown))
+        for chart in sweep_charts(experiment):
+            sheets[chart.x_label] = stem.with_name(f"{stem.name}-{chart.x_label}.svg")
+            write_text(sheets[chart.x_label], chart.svg())
         return list(sheets.values())
 
     def _report(self) -> None:
-        table, say = self._table(), self.console.print
-        say(f"\n{table.title}" if self.work else table.title, style="bold")
-        say(table.for_terminal(), soft_wrap=False)
-        for note in table.notes:
-            say(note, style="dim")
-        write_text(markdown := self.out / "tables" / f"{self.name}.md", table.markdown())
-        sheets = self._sheets()
-        if self.setup.suite.name == "sweep":
-            from benchmarks.report.sweep_plot import draw_sweep  # imports matplotlib
-
-            sheets.append(self.out / "sheets" / f"{self.name}.png")
-            draw_sweep(table.title, table.rows, self.setup.config.pool, sheets[-1])
-        say(f"\nTable:   {markdown}")
-        for sheet in sheets:
+        say, own = self.console.print, [self.records[trial] for trial in self.trials]
+        found = experiments(own)
+        tables = [table for experiment in found for table in suite_tables(experiment)]
+        say("\n" * bool(self.work) + terminal(tables))
+        write_text(table := self.out / "tables" / f"{own[0].run_name}.md", markdown(tables))
+        say(f"Table:   {table}")
+        for sheet in self._sheets(found[0]):
             say(f"Sheet:   {sheet}")
-        if self.records:
-            say(f"Records: {self.out / 'records'}")
-            curves = {record.id: losses(trial) for trial, record in self.records.items()}
-            log_suite(self.out, self.name, curves, list(self.records.values()), [markdown, *sheets])
-            command = [python_command(), "-m", "benchmarks", "ui", str(self.out)]
-            say(f"MLflow:  {shlex.join(command)}")
+        say(f"Records: {self.out / 'records'}")
+        command = [python_command(), "-m", "benchmarks"]
+        say(f"Report:  {shlex.join([*command, 'report', str(self.out), '--format', 'html'])}")
+        if problem := mirror(self.out, read_records(self.out)):
+            say(
+                f"MLflow:  logging failed ({problem}). The next run logs these records too.",
+                style="yellow",
+            )
+        elif os.environ.get(REMOTE):
+            say(f"MLflow:  logged to {REMOTE}")
+        else:
+            say(f"MLflow:  {shlex.join([*command, 'ui', str(self.out)])}")
 
 
 def python_command() -> str:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.commands.options import parse_seeds
 from benchmarks.config.backbones import choose_backbones
 from benchmarks.config.load import Assignment, find_profile, load_config
 from benchmarks.config.settings import Config
+from benchmarks.config.tree import flatten
 from benchmarks.datasets.catalogue import DATASETS, DatasetEntry, own_data
 from benchmarks.graph.machine import Machine, has_gpu
 from benchmarks.suites.catalogue import SUITES, Suite, misfit
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from benchmarks.graph.stages import Graph
     from methods.data.images import Category
 
+NEUTRAL = {"workers", "replicas", "precision", "prompts"}
+"""The paper's own prompts came from an endpoint, which the profile cannot name for a user."""
 READ_IN_A_DRY_RUN = 20_000
 """More new photos than this would take minutes to check."""
 
@@ -29,7 +33,7 @@ READ_IN_A_DRY_RUN = 20_000
 class Setup:
     suite: Suite
     protocol: Suite
-    """The suite itself or, for a sweep, the one that it sweeps."""
+    """The suite itself or, where it runs on another's split, that one."""
     dataset: DatasetEntry
     profile: str
     config: Config
@@ -37,6 +41,8 @@ class Setup:
     rebalancers: list[Entry]
     backbones: list[str]
     seeds: list[int]
+    changed: list[str]
+    """The settings that differ from the profile's, of those that can move a result."""
 
     @classmethod
     def check(
@@ -55,13 +61,16 @@ class Setup:
         named = {registry.method(name) for name in methods}
         second = list(dict.fromkeys(map(registry.rebalancer, rebalancers)))
         chosen = [entry for entry in registry.entries() if entry in named]
-        profile = find_profile(profile or dataset.profile or ("gpu" if has_gpu() else "cpu"))
+        profile = default_profile(profile, dataset)
         config, protocol = load_config(profile, dataset, suite, file, assignments), suite
-        if suite.name == "sweep":
-            protocol = SUITES[config.sweep.protocol]
+        if suite.name == "sweep" or suite.measures_pools:
+            protocol = SUITES[(config.quality if suite.measures_pools else config.sweep).protocol]
             config = load_config(profile, dataset, protocol, file, assignments)
+        models: dict[str, ClassifierSettings]
         if suite.name == "vlm":
             models, names = {}, [_vlm_name(config, backbones)]
+        elif suite.name == "quality":
+            models, names = {}, []
         else:
             models = choose_backbones(
                 backbones or [config.backbone], config.backbones, protocol.few_shot
@@ -77,6 +86,7 @@ class Setup:
             rebalancers=second,
             backbones=names,
             seeds=parse_seeds(seeds),
+            changed=_changed(config, load_config(profile, dataset, protocol)),
         )
         setup._refuse_misfits()
         return setup
@@ -155,6 +165,15 @@ class Setup:
         dataset = replace(dataset, train=replace(dataset.train, classes=classes))
         machine = Machine.detect(config.precision, config.workers, config.replicas)
         return dataset, Graph(cache, machine, photos)
+
+
+def default_profile(named: str | None, dataset: DatasetEntry) -> str:
+    return find_profile(named or dataset.profile or ("gpu" if has_gpu() else "cpu"))
+
+
+def _changed(config: Config, usual: Config) -> list[str]:
+    own, theirs = (dict(flatten(c.model_dump(exclude=NEUTRAL))) for c in (config, usual))
+    return sorted(key for key in own.keys() | theirs.keys() if own.get(key) != theirs.get(key))
 
 
 def _vlm_name(config: Config, backbones: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, PositiveInt
 
 from benchmarks.classifier.settings import ClassifierSettings
+from benchmarks.quality.settings import QualitySettings
 from benchmarks.suites.settings import FewShot, LongTail, OutsidePools, OwnData, PoolSettings, Sweep
 from benchmarks.vlm.settings import VlmSettings
 from methods.entry import Entry
@@ -46,6 +47,9 @@ class Config(Settings):
     pool: PoolSettings = PoolSettings()
     outside_pools: OutsidePools = OutsidePools()
     vlm: VlmSettings = VlmSettings()
+    quality: QualitySettings = QualitySettings()
+    left_out: dict[str, str] = Field(default_factory=dict)
+    """The methods that a whole table leaves out in this profile, each with the reason."""
     meta_class: Name = "object"
     """What prompts may call a class whose dataset gives no broader name."""
     meta_classes: dict[str, Name] = Field(default_factory=dict)

@@ -25,8 +25,18 @@ class DatasetEntry:
     profile: str | None = None
     """The profile used when none is named. None is `gpu` or `cpu`, as the machine allows."""
     longtail: LongTail = field(default_factory=LongTail)
+    sizes: tuple[int, int] | None = None
+    """The published numbers of training images and of classes."""
     has_shift: bool = False
     """Whether it has a test with moved backgrounds."""
+
+
+_SIZES = {
+    **{"cub": (5994, 200), "waterbirds": (5994, 200), "aircraft": (6667, 100)},
+    **{"flowers102": (2040, 102), "cars": (8144, 196), "dogs": (12_000, 120)},
+    **{"food101": (75_750, 101), "imagenet": (1_281_167, 1000), "imagenet-lt": (115_846, 1000)},
+    **{"inat2018": (437_513, 8142), "places365": (1_803_460, 365), "places-lt": (62_500, 365)},
+}
 
 
 def _native(
@@ -39,6 +49,7 @@ def _native(
         loader=f"benchmarks.datasets.native.{loader}",
         layouts=found_in,
         longtail=longtail,
+        sizes=_SIZES[name],
         has_shift=layouts.WATERBIRDS in found_in,
     )
 
@@ -58,6 +69,7 @@ DATASETS = {
             loader="benchmarks.datasets.aviary:load",
             profile="mini",
             longtail=_SMALL.changed(imbalance=0.025),
+            sizes=(3000, 30),
             has_shift=True,
         ),
         _native("cub", "CUB-200-2011", "birds:cub", _SMALL, layouts.CUB),

@@ -17,21 +17,20 @@ def execute(
     machine: Machine,
     console: Console,
     on_finish: Callable[[], None] = lambda: None,
-) -> bool:
-    """Whether all of it succeeded. `on_finish` is called whenever some work has ended."""
+) -> dict[Stage, str]:
+    """The cause for each stage that failed. `on_finish` is called whenever some work has ended."""
     if not work:
-        return True
+        return {}
     schedule = Schedule(work, machine.slots)
     display = Display(console, [stage for item in work for stage in item.stages])
-    reported: set[Stage] = set()
+    reported: dict[Stage, str] = {}
     ended = 0
 
     def on_tick() -> None:
         nonlocal ended
         display.update([stage for item in schedule.running for stage in item.stages])
         for stage in schedule.failures.keys() - reported:
-            reported.add(stage)
-            _report_failure(stage, schedule.failures[stage], console)
+            reported[stage] = _report_failure(stage, schedule.failures[stage], console)
         if ended < schedule.ended:
             ended = schedule.ended
             on_finish()
@@ -40,10 +39,13 @@ def execute(
         from benchmarks.execution.on_ray import Driver  # imports Ray, so not before `local_ray`
 
         Driver(schedule, machine, on_tick).run()
-    return not schedule.failures
+        on_tick()
+    return reported
 
 
-def _report_failure(stage: Stage, error: str, console: Console) -> None:
+def _report_failure(stage: Stage, error: str, console: Console) -> str:
+    cause = error.strip().splitlines()[-1]
     write_text(log := stage.job.scratch / "error.txt", error)
-    console.print(f"Failed: {stage.label}: {error.strip().splitlines()[-1]}", style="red")
+    console.print(f"Failed: {stage.label}: {cause}", style="red")
     console.print(f"  The whole error is in {log}")
+    return cause

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.datasets.custom.captions import METADATA
 from benchmarks.datasets.custom.folder import SHEET
 from benchmarks.files import file_name, new_folder
-from benchmarks.report.sheet import draw_sheet
+from benchmarks.report.sheet import draw_sheet, first_images
 from methods.data.images import ImageFile, ImageSet
 from methods.data.pools import PoolImage
 
@@ -38,4 +38,4 @@ def export_pool(
                 row["weight"] = image.weight
                 row["source_label"] = train.classes[train.labels[request.source]].folder
             print(json.dumps(row), file=manifest)
-        draw_sheet(title, train, pool, draft / SHEET)
+        draw_sheet(title, train, first_images(train, pool), draft / SHEET)

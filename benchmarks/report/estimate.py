@@ -11,6 +11,7 @@ from rich.filesize import decimal
 
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Stage
+from benchmarks.report.answer import duration
 from benchmarks.report.model_size import Size, measure
 from methods.data.images import load
 from methods.settings import Use
@@ -43,7 +44,7 @@ def estimate(stages: Sequence[Stage], machine: Machine, to_download: int) -> lis
             side = min([*filter(None, sides)] or load(given["train"].pictures[0], 256).size)
             images += count * 4096 * math.ceil(PNG_BYTES_PER_PIXEL * side**2 / 4096)
     rate = _peak_rate(machine) * machine.slots
-    fastest, slowest = (_duration(flop / (rate * share)) for share in UTILISATION)
+    fastest, slowest = (duration(flop / (rate * share)) for share in UTILISATION)
     lines = [
         f"Compute: about {flop / 1e12:,.0f} TFLOP, which is {fastest} to {slowest} here.",
         f"Disk: about {decimal(int(images))} of images and {decimal(int(stored))} of weights, "
@@ -101,10 +102,3 @@ def _peak_rate(machine: Machine) -> float:
         (matrix @ matrix)[0, 0].item()
         seconds.append(time.perf_counter() - started)
     return 2 * side**3 / min(seconds)
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.0f} {unit}"
-    return f"{seconds:.0f} seconds"

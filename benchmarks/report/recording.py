@@ -1,36 +1,55 @@
-"""Makes a finished trial's record from the outputs of its stages."""
+"""Makes a trial's record from the outputs of its stages."""
 
 import json
 import platform
 import subprocess
+from base64 import b64encode
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from shutil import which
 from typing import Any
 
+import numpy as np
+
 from benchmarks import __version__
 from benchmarks.classifier.metrics import Scores
 from benchmarks.commands.setup import Setup
+from benchmarks.datasets.dataset import Exam
 from benchmarks.graph.code import digest, library_versions
-from benchmarks.report.records import Record
+from benchmarks.report.records import Outcomes, Record
+from benchmarks.report.summary import method_notes, protocol_notes
 from benchmarks.suites.plan import Trial
+from benchmarks.suites.trials import SuitePlan
+
+CURVE_POINTS = 100
 
 
-def make_record(trial: Trial, setup: Setup, headline: str = "top1") -> Record:
-    scores = Scores.model_validate_json((trial.result.job.folder / "scores.json").read_bytes())
-    config, pool = setup.config, dict.fromkeys(("synthetic", "kept"), [0] * len(scores.tested))
-    if trial.pool:
-        pool = json.loads((trial.pool.job.folder / "counts.json").read_bytes())
-    train, lineage = trial.train, trial.result.lineage()
-    seconds: dict[str, float] = {}
+def make_record(trial: Trial, plan: SuitePlan, error: str | None = None) -> Record:
+    """With an `error`, of a trial that did not finish; an empty one, of one that has yet to run."""
+    setup, train, lineage = plan.setup, trial.train, trial.result.lineage()
+    scores = Scores(metrics={}, per_class=[], tested=[], predictions=[])
+    pool, curve = dict.fromkeys(("synthetic", "kept"), [0] * len(train.classes)), []
+    if error is None:
+        scores = Scores.model_validate_json((trial.result.job.folder / "scores.json").read_bytes())
+        curve = losses(trial)
+        if trial.pool:
+            pool = json.loads((trial.pool.job.folder / "counts.json").read_bytes())
+    seconds, wall = dict[str, float](), dict[str, float]()
     for stage in lineage:
-        if stage.job.is_done:  # unless it was deleted from the cache since
+        # The expert is a part of the measuring, and not of what the method costs.
+        if stage.job.is_done and not stage.label.startswith("Expert"):
             summary = stage.job.summary()
-            spent = summary["seconds"] * summary["replicas"]
-            seconds[stage.kind] = seconds.get(stage.kind, 0) + spent
-    machine = (trial.classifier or trial.result).job.summary()
-    del machine["seconds"]
+            wall[stage.kind] = wall.get(stage.kind, 0) + summary["seconds"]
+            seconds[stage.kind] = (
+                seconds.get(stage.kind, 0) + summary["seconds"] * summary["replicas"]
+            )
+    machine = {} if error is not None else (trial.classifier or trial.result).job.summary()
+    machine.pop("seconds", None)
+    models = {name: revision for stage in lineage for name, revision in stage.revisions.items()}
+    code = sorted({item for stage in lineage for item in stage.job.code.items()})
+    hardware = (trial.result.job.machine.device, trial.result.job.machine.precision)
+    parts = {"dataset": setup.dataset, "method": trial.method, "rebalance": trial.rebalance}
     return Record(
         id=trial.result.key,
         suite=setup.suite.name,
@@ -41,15 +60,27 @@ def make_record(trial: Trial, setup: Setup, headline: str = "top1") -> Record:
         rebalance=trial.rebalance.name if trial.rebalance else None,
         seed=trial.seed,
         metrics=scores.metrics,
-        headline=headline,
+        unavailable=scores.unavailable,
+        headline=plan.headline,
+        error=error,
+        titles={name: part.title for name, part in parts.items() if part},  # type: ignore[attr-defined]
+        notes=protocol_notes(trial, plan),
+        method_notes=method_notes(
+            trial.method, train, setup.config, trial.pool_settings, setup.suite.name == "sweep"
+        ),
         classes={
             "name": [category.title for category in train.classes],
-            "group": [config.longtail.group(count) for count in train.counts],
+            "group": [setup.config.longtail.group(count) for count in train.counts],
             "real": train.counts,
             **pool,
             "tested": scores.tested,
             "top1": scores.per_class,
         },
+        outcomes=_outcomes(scores, plan.exams[trial.seed], plan.headline),
+        curve=[
+            (s, round(curve[s], 4))
+            for s in range(0, len(curve), max(1, len(curve) // CURVE_POINTS))
+        ],
         settings=_settings(trial, setup),
         provenance={
             "version": __version__,
@@ -57,15 +88,20 @@ def make_record(trial: Trial, setup: Setup, headline: str = "top1") -> Record:
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "python": platform.python_version(),
             "libraries": library_versions(),
-            "models": {name: rev for stage in lineage for name, rev in stage.revisions.items()},
+            "models": models,
+            "recipe": digest(repr((code, sorted(models.items()), library_versions(), hardware))),
+            "changed": setup.changed,
+            "data": plan.data,
             "split": digest(repr([picture.identity for picture in train.pictures])),
+            "pool": trial.pool and trial.pool.key,
             "test_images": len(scores.predictions),
             "selection": "last step",
             **machine,
         },
         cost={
-            "classifier_steps": len(losses(trial)),
+            "classifier_steps": len(curve),
             "seconds": {kind: round(total, 1) for kind, total in seconds.items()},
+            "fitting_minutes": round((wall.get("tune", 0) + wall.get("fit", 0)) / 60, 3),
         },
     )
 
@@ -76,34 +112,40 @@ def losses(trial: Trial) -> list[float]:
     return list(json.loads((trial.classifier.job.folder / "losses.json").read_bytes()))
 
 
+def _outcomes(scores: Scores, exam: Exam, headline: str) -> Outcomes | None:
+    if not scores.predictions:
+        return None
+    labels = np.array(exam.images.labels)
+    strata = {"balanced": labels, "group_mean": np.array(exam.groups)}.get(headline, 0 * labels)
+    hits = (labels == scores.predictions)[np.argsort(strata, kind="stable")]
+    sizes = np.unique(strata, return_counts=True)[1].tolist()
+    return Outcomes(strata=sizes, hits=b64encode(np.packbits(hits).tobytes()).decode())
+
+
 def _settings(trial: Trial, setup: Setup) -> dict[str, Any]:
     """Only those that bear on this trial."""
-    method, used = (
-        trial.method,
-        {"longtail", "test_images_per_class", "score_on", trial.method.name},
-    )
-    config, extra = setup.config, dict[str, Any](protocol=setup.protocol.name)
-    if setup.protocol.few_shot:
-        used.add("fewshot")
-    if setup.dataset.source:
-        used.add("own_data")
-    if setup.suite.name == "vlm":
-        used.add("vlm")
-    elif method.kind != "learner":
+    config, method = setup.config, trial.method
+    bearing = {
+        "fewshot": setup.protocol.few_shot,
+        "own_data": setup.dataset.source,
+        "quality": setup.suite.measures_pools,
+        "vlm": setup.suite.name == "vlm",
+        "outside_pools": method.folder,
+        "captioner": method.uses_captions,
+        "prompts": method.uses_prompts,
+        "rebalance_views": trial.rebalance,
+    }
+    used = {"longtail", "test_images_per_class", "score_on", method.name}
+    used |= {name for name, bears in bearing.items() if bears}
+    used |= {trial.rebalance.name} if trial.rebalance else set()
+    extra: dict[str, Any] = {"protocol": setup.protocol.name}
+    if method.kind != "learner" and trial.backbone in config.backbones:
         extra["classifier"] = config.backbones[trial.backbone].model_dump(mode="json")
     if size := trial.pool_settings:
         extra |= {"pool": size.model_dump(mode="json"), "policy": size.policy}
-    if method.folder:
-        used.add("outside_pools")
     if method.uses_generator:
         parts = config.generation(method)._asdict().items()
         extra |= {name: part and part.model_dump(mode="json") for name, part in parts}
-    if method.uses_captions:
-        used.add("captioner")
-    if method.uses_prompts:
-        used.add("prompts")
-    if trial.rebalance:
-        used |= {trial.rebalance.name, "rebalance_views"}
     return config.model_dump(mode="json", include=used) | extra
 
 

@@ -1,15 +1,29 @@
-"""One JSON file for each trial. Tables and MLflow are derived from these."""
+"""One JSON file for each trial. Tables, the report and MLflow are derived from these."""
 
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
 
-from benchmarks.files import file_name, write_text
+from benchmarks.files import file_name, write_json, write_text
+from methods.built_in import BUILT_IN
+from methods.errors import InputError
+
+RECORDS, FAILURES, USED = "records", "failures", "used.json"
+TITLES = {entry.name: entry.title for entry in BUILT_IN}
 
 
-def sweep_point(multiplier: float, fraction: float) -> str:
-    return f"K = {multiplier:g}, P = {fraction:g}"
+class Outcomes(BaseModel, frozen=True):
+    """Which test images were right, for comparing two trials image by image."""
+
+    strata: list[int]
+    """The sizes of the runs of images over whose accuracies the headline is the mean."""
+    hits: str
+    """A bit for each image, in Base64."""
 
 
 class Record(BaseModel, frozen=True):
@@ -24,11 +38,22 @@ class Record(BaseModel, frozen=True):
     rebalance: str | None
     seed: int
     metrics: dict[str, float | None]
-    """In percent; null where undefined."""
+    """In percent, but for distances, cosines and Vendi; null where undefined."""
+    unavailable: dict[str, str] = {}
+    """Why a metric could not be measured."""
     headline: str = "top1"
     """The metric by which methods are ranked."""
+    error: str | None = None
+    """Set in `failures/`, where there are no metrics."""
+    titles: dict[str, str] = {}
+    """Of its dataset, method and re-balancer."""
+    notes: list[str] = []
+    method_notes: list[str] = []
     classes: dict[str, list[Any]]
     """Columns with a row for each class, such as `name`, `real` and `top1`."""
+    outcomes: Outcomes | None = None
+    curve: list[tuple[int, float]] = []
+    """The classifier's loss at about a hundred of its steps."""
     settings: dict[str, Any]
     provenance: dict[str, Any]
     cost: dict[str, Any]
@@ -37,7 +62,16 @@ class Record(BaseModel, frozen=True):
     def point(self) -> str:
         """Its K and P, in a sweep."""
         pool = self.suite == "sweep" and self.settings.get("pool")
-        return sweep_point(pool["multiplier"], pool["synthetic_fraction"]) if pool else ""
+        return f"K = {pool['multiplier']:g}, P = {pool['synthetic_fraction']:g}" if pool else ""
+
+    def title_of(self, part: str) -> str:
+        name = getattr(self, part)
+        return self.titles.get(part) or (name if part == "dataset" else TITLES.get(name, name))
+
+    @property
+    def title(self) -> str:
+        title = ", ".join(filter(None, (self.title_of("method"), self.point)))
+        return f"{title} + {self.title_of('rebalance')}" if self.rebalance else title
 
     @property
     def name(self) -> str:
@@ -45,14 +79,52 @@ class Record(BaseModel, frozen=True):
         parts = (self.method, point, self.rebalance, self.backbone, f"seed{self.seed}")
         return "_".join(filter(None, parts))
 
+    @property
+    def run_name(self) -> str:
+        """What its table, its sheets and its parent run in MLflow are called."""
+        held_out = "-held-out" * (self.settings.get("score_on") == "held-out")
+        return file_name(f"{self.suite}-{self.dataset}-{self.profile}{held_out}")
+
     def save(self, out: Path) -> "Record":
-        """Returns the record as it is stored: one that is already there stays as it is."""
+        """Returns the record as it is stored: a result that is already there stays as it is."""
         name = file_name(f"{self.suite}_{self.dataset}_{self.profile}_{self.name}", 200)
-        path = out / "records" / f"{name}_{self.id[:10]}.json"
+        path, failure = (out / kind / f"{name}_{self.id[:10]}.json" for kind in (RECORDS, FAILURES))
+        if self.error:
+            write_text(failure, self.model_dump_json() + "\n")
+            return self
         if not path.exists():
             write_text(path, self.model_dump_json() + "\n")
+        failure.unlink(missing_ok=True)
         return read_record(path)
 
 
 def read_record(path: Path) -> Record:
-    return Record.model_validate_json(path.read_bytes())
+    try:
+        return Record.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        is_newer = any(problem["loc"] == ("format",) for problem in error.errors())
+        why = "is of a newer release. Upgrade" if is_newer else "is no whole record. Move it away"
+        raise InputError(f"{path} {why}.") from None
+
+
+def mark_used(out: Path, records: Iterable[Record]) -> None:
+    """A run of older code finds its records cached, and they must count as the latest again."""
+    with FileLock(out / f".{USED}.lock"):
+        now = datetime.now(UTC).isoformat()
+        write_json(out / USED, _used(out) | {record.id: now for record in records})
+
+
+def _used(out: Path) -> dict[str, str]:
+    return dict(json.loads((out / USED).read_bytes())) if (out / USED).exists() else {}
+
+
+def read_records(out: Path) -> list[Record]:
+    """Results and failures, with those of the latest run last."""
+    paths = [path for kind in (RECORDS, FAILURES) for path in (out / kind).glob("[!.]*.json")]
+    if not paths:
+        raise InputError(f"{out} has no {RECORDS}/. Name the folder that `run` wrote with --out.")
+    used = _used(out)
+    return sorted(
+        map(read_record, paths),
+        key=lambda r: (used.get(r.id, r.provenance.get("created", "")), not r.error, r.id),
+    )

@@ -1,14 +1,19 @@
 """A sheet of source and generated images, from the largest class to the smallest."""
 
+import io
 import textwrap
+from base64 import b64encode
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from methods.data.images import ImageSet, Picture, load, square
 from methods.data.pools import PoolImage
+
+Shown = dict[int, list[PoolImage]]
 
 ROWS, PAIRS = 10, 5
 TILE, GAP, CAPTION, MARGIN, TOP = 96, 14, 30, 150, 52
@@ -21,13 +26,44 @@ def spread_by_size(labels: Collection[int], counts: Sequence[int], most: int) ->
     return [by_size[int(rank)] for rank in ranks]
 
 
-def draw_sheet(title: str, train: ImageSet, pool: Iterable[PoolImage], path: Path) -> None:
-    """Each class's first requests, kept or not: nothing is picked for its looks."""
-    counts, firsts = train.counts, dict[int, list[PoolImage]]()
+def first_images(train: ImageSet, pool: Iterable[PoolImage]) -> Shown:
+    """Some classes' first requests, kept or not: nothing is picked for its looks."""
+    firsts: dict[int, list[PoolImage]] = {}
     for image in pool:
         if len(own := firsts.setdefault(image.request.target, [])) < PAIRS:
             own.append(image)
-    labels = spread_by_size(firsts, counts, ROWS)
+    return {label: firsts[label] for label in spread_by_size(firsts, train.counts, ROWS)}
+
+
+def gallery(train: ImageSet, shown: Shown) -> list[dict[str, Any]]:
+    """The same for the HTML report, in which names and prompts stay text."""
+
+    def address(picture: Picture) -> str:
+        _tile(picture).save(file := io.BytesIO(), "WEBP", quality=85)
+        return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"
+
+    def pair(image: PoolImage) -> dict[str, Any]:
+        request = image.request
+        source = address(train.pictures[request.source]) if request.source >= 0 else None
+        return {
+            "source": source,
+            "image": address(image.picture),
+            "prompt": request.prompt,
+            "kept": image.kept,
+        }
+
+    return [
+        {
+            "name": train.classes[label].title,
+            "real": len(train.members[label]),
+            "pairs": list(map(pair, images)),
+        }
+        for label, images in list(shown.items())[::3]
+    ]
+
+
+def draw_sheet(title: str, train: ImageSet, shown: Shown, path: Path) -> None:
+    counts, labels = train.counts, list(shown)
     pair_width, row_height = 2 * TILE + GAP, TILE + CAPTION
     sheet = Image.new("RGB", (MARGIN + PAIRS * pair_width, TOP + len(labels) * row_height), "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
@@ -38,7 +74,7 @@ def draw_sheet(title: str, train: ImageSet, pool: Iterable[PoolImage], path: Pat
         top = TOP + row * row_height
         name = textwrap.fill(train.classes[label].name, 24)
         pen.text((8, top + 30), f"{name}\n{counts[label]} real", "black", font)
-        for column, image in enumerate(firsts[label]):
+        for column, image in enumerate(shown[label]):
             left = MARGIN + column * pair_width
             if image.request.source >= 0:  # another tool may not say
                 sheet.paste(_tile(train.pictures[image.request.source]), (left, top))

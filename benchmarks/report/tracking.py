@@ -1,10 +1,12 @@
-"""Mirrors records into MLflow on SQLite: a parent run for the suite, and a child for each trial."""
+"""Mirrors records into MLflow: a parent run for each table, and a child for each trial."""
 
+import glob
 import json
 import logging
 import os
+import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,89 +16,115 @@ from filelock import FileLock
 from benchmarks.config.tree import flatten
 from benchmarks.files import write_text
 from benchmarks.graph.code import digest
+from benchmarks.report.experiments import grouped
 from benchmarks.report.records import Record
 
 ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true"}
+PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+"""MLflow's own would keep a finished run waiting for minutes on a server that is down."""
 DATABASE = "mlflow.db"
-CURVE_POINTS = 100
+REMOTE = "MLFLOW_TRACKING_URI"
 
 
 def tracking_uri(out: Path) -> str:
     return f"sqlite:///{quote((out / DATABASE).resolve().as_posix(), safe='/:')}"
 
 
-def log_suite(
-    out: Path,
-    name: str,
-    losses: Mapping[str, Sequence[float]],
-    records: Sequence[Record],
-    files: Sequence[Path],
-) -> None:
-    """`losses` are by record id. What is there already is left alone, so reruns add nothing."""
+def mirror(out: Path, records: Sequence[Record]) -> str | None:
+    """Logs whichever of a folder's records MLflow lacks. Returns what went wrong, if anything."""
+    records = [record for record in records if not record.error]
+    uri = os.environ.get(REMOTE) or tracking_uri(out)
+
+    def state() -> str:
+        stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in out.glob(DATABASE)]
+        names = sorted({record.run_name for record in records})
+        files = [file.read_bytes() for name in names for file in _artifacts(out, name)]
+        return digest(repr((uri, sorted(map(_key, records)), files, stamps)))
+
     # Two writers race on a new SQLite file.
     with FileLock(out / f".{DATABASE}.lock"):
         # Importing MLflow is half of a rerun's time, so see first whether anything has changed.
         note = out / f".{DATABASE}.logged"
-        if not (note.exists() and note.read_text() == _state(out, name, records, files)):
-            _log(out, name, losses, records, files)
-            write_text(note, _state(out, name, records, files))
+        if not (note.exists() and note.read_text() == state()):
+            try:
+                _log(out, uri, records)
+            except Exception as error:  # of any store or driver. Its text may hold a password.
+                return type(error).__name__
+            write_text(note, state())
+    return None
 
 
-def _state(out: Path, name: str, records: Sequence[Record], files: Sequence[Path]) -> str:
-    stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in out.glob(DATABASE)]
-    ids = sorted(record.id for record in records)
-    return digest(repr((name, ids, [file.read_bytes() for file in files], stamps)))
+def _key(record: Record) -> str:
+    return f"{record.profile}-{record.id}"
 
 
-def _log(
-    out: Path,
-    name: str,
-    losses: Mapping[str, Sequence[float]],
-    records: Sequence[Record],
-    files: Sequence[Path],
-) -> None:
-    os.environ.update(ENVIRONMENT)
-    logging.disable(logging.INFO)
+def _artifacts(out: Path, name: str) -> list[Path]:
+    return sorted(
+        [*out.glob(f"tables/{glob.escape(name)}.md"), *out.glob(f"sheets/{glob.escape(name)}-*")]
+    )
+
+
+def _log(out: Path, uri: str, records: Sequence[Record]) -> None:
+    os.environ.update(PATIENCE | dict(os.environ) | ENVIRONMENT)
+    logging.disable(logging.WARNING)
     from mlflow import MlflowClient
+
+    client = MlflowClient(uri)
+    for title, own in grouped(records, lambda r: f"{r.suite}-{r.dataset}").items():
+        if experiment := client.get_experiment_by_name(title):
+            if experiment.lifecycle_stage == "deleted":
+                client.restore_experiment(experiment.experiment_id)
+            experiment_id = experiment.experiment_id
+        else:
+            place = None if os.environ.get(REMOTE) else (out / "mlartifacts").resolve().as_uri()
+            experiment_id = client.create_experiment(title, place)
+        _log_experiment(client, experiment_id, out, own)
+
+
+def _log_experiment(client: Any, experiment_id: str, out: Path, records: Sequence[Record]) -> None:
     from mlflow.entities import Metric, Param
 
-    client = MlflowClient(tracking_uri(out))
-    title = f"{records[0].suite}-{records[0].dataset}"
-    if experiment := client.get_experiment_by_name(title):
-        if experiment.lifecycle_stage == "deleted":
-            client.restore_experiment(experiment.experiment_id)
-        experiment_id = experiment.experiment_id
-    else:
-        experiment_id = client.create_experiment(title, (out / "mlartifacts").resolve().as_uri())
+    runs, token = dict[str, Any](), None
+    while True:
+        page = client.search_runs([experiment_id], page_token=token)
+        runs |= {run.data.tags.get("key"): run for run in page}
+        if not (token := page.token):
+            break
 
     def run_for(key: str, run_name: str, **tags: str) -> Any:
-        found = client.search_runs([experiment_id], f"tags.key = '{key}'", max_results=1)
-        tags["key"] = key
-        return found[0] if found else client.create_run(experiment_id, None, tags, run_name)
+        return runs.get(key) or client.create_run(
+            experiment_id, None, tags | {"key": key}, run_name
+        )
 
-    parent = run_for(name, name).info.run_id
-    for record in records:
-        key = f"{record.profile}-{record.id}"
-        run = run_for(key, record.name, **{"mlflow.parentRunId": parent}).info
-        if run.status != "FINISHED":
-            now = int(time.time() * 1000)
-            values = _metrics(record, losses[record.id])
-            metrics = [Metric(metric, value, now, step) for metric, value, step in values]
-            client.log_batch(run.run_id, metrics, [Param(*p) for p in _parameters(record)])
-            client.set_terminated(run.run_id)
-    for file in files:
-        client.log_artifact(parent, str(file))
-    client.set_terminated(parent)
+    for name, own in grouped(records, lambda record: record.run_name).items():
+        parent = run_for(str(name), str(name))
+        for record in own:
+            run = run_for(_key(record), record.name, **{"mlflow.parentRunId": parent.info.run_id})
+            if run.info.status != "FINISHED":
+                now = int(time.time() * 1000)
+                metrics = [
+                    Metric(metric, value, now, step) for metric, value, step in _metrics(record)
+                ]
+                client.log_batch(run.info.run_id, metrics, [Param(*p) for p in _parameters(record)])
+                client.set_terminated(run.info.run_id)
+        files = _artifacts(out, str(name))
+        if parent.data.tags.get("files") != (
+            content := digest(repr([f.read_bytes() for f in files]))
+        ):
+            for file in files:
+                client.log_artifact(parent.info.run_id, str(file))
+            client.set_tag(parent.info.run_id, "files", content)
+        client.set_terminated(parent.info.run_id)
 
 
-def _metrics(record: Record, losses: Sequence[float]) -> Iterator[tuple[str, float, int]]:
+def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:
     yield from ((name, value, 0) for name, value in record.metrics.items() if value is not None)
     yield "seconds", sum(record.cost["seconds"].values()), 0
-    stride = max(1, len(losses) // CURVE_POINTS)
-    yield from (("classifier_loss", losses[step], step) for step in range(0, len(losses), stride))
+    yield from (("classifier_loss", loss, step) for step, loss in record.curve)
 
 
 def _parameters(record: Record) -> Iterator[tuple[str, str]]:
     names = {"suite", "dataset", "profile", "method", "backbone", "rebalance", "seed"}
     for name, value in flatten(record.model_dump(include=names) | record.settings):
-        yield name, value if isinstance(value, str) else json.dumps(value)
+        # A user's names, such as a pool's, may hold what MLflow's keys may not.
+        yield re.sub(r"[^\w.-]", "_", name), value if isinstance(value, str) else json.dumps(value)

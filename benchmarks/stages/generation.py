@@ -35,7 +35,7 @@ def tune(
     base.save(out)
 
 
-def _build(
+def build(
     method: MethodRef, train: ImageSet, generator: GeneratorSettings | None, base: Path | None
 ) -> Synthesizer[Any]:
     if generator and base:
@@ -53,7 +53,7 @@ def fit(
     captions: Sequence[Path],
     seed: int,
 ) -> None:
-    _build(method, captioned(train, captions), generator, base).fit(seed, out)
+    build(method, captioned(train, captions), generator, base).fit(seed, out)
 
 
 def render(
@@ -69,7 +69,7 @@ def render(
     span: tuple[int, int],
     stored_size: int | None,
 ) -> None:
-    synthesizer = _build(method, train, generator, base)
+    synthesizer = build(method, train, generator, base)
     synthesizer.load(fitted, sampling or Sampling())
     rendered = synthesizer.render(asked := read_requests(requests, train, *span))
     _check(rendered, asked, train, method.target)
@@ -135,7 +135,7 @@ def select(
         targets.append(image.request.target)
         for name, value in image.scores.items():
             scores[name].append(value)
-    kept = _build(method, train, None, None).keep(targets, scores)
+    kept = build(method, train, None, None).keep(targets, scores)
     pairs = zip(images(), kept, strict=True)
     write_pool(out, (image.model_copy(update={"kept": flag}) for image, flag in pairs))
     tallies = {"synthetic": Counter(targets), "kept": Counter(compress(targets, kept))}

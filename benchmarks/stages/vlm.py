@@ -30,7 +30,7 @@ def tune_vlm(
     seed: int,
 ) -> None:
     vlm, data, recipe = Vlm(settings), mixture(train, pool, mixing), settings.training
-    vlm.model.gradient_checkpointing_enable({"use_reentrant": False})
+    vlm.model.activation_checkpointing_enable()
     vlm.model.train()
     augment = augmenter(settings.augmentation, settings.size)
 

@@ -1,7 +1,7 @@
 """Lays a suite out as stages. Test images enter in one place: after a classifier has trained."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,15 +28,15 @@ CLASSIFIER = "benchmarks.classifier.model:Classifier"
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Trial:
     method: Entry
-    backbone: str
-    rebalance: Entry | None
+    backbone: str = ""
+    rebalance: Entry | None = None
     seed: int
     train: ImageSet
     pool: Stage | None
     pool_settings: PoolSettings | None
-    classifier: Stage | None
+    classifier: Stage | None = None
     """None where nothing is trained."""
-    stages: tuple[Stage, ...]
+    stages: tuple[Stage, ...] = ()
     """Those that the trial itself runs, in order. The last gives its scores."""
 
     @property
@@ -77,6 +77,14 @@ class SeedPlan(PoolPlan):
             )
         return _ready(Exam(whole.subset(spare)), self.config, self.graph)
 
+    def bare(self, method: Entry, exam: Exam, point: PoolSettings | None = None) -> Trial:
+        """A method's pool, if it has one, before anything is trained on it."""
+        size = (point or self.config.pool_for(method)) if method.kind == "synthesizer" else None
+        if method.folder and method not in self._rendered:
+            self._adopt_folder(method, exam)
+        pool = self.pool(method, size) if size else None
+        return Trial(method=method, seed=self.seed, train=self.train, pool=pool, pool_settings=size)
+
     def trials(
         self,
         method: Entry,
@@ -87,16 +95,12 @@ class SeedPlan(PoolPlan):
     ) -> list[Trial]:
         """The method by itself, and then with each re-balancer. `point` is one of a sweep."""
         config, who = self.config, method.title
-        size = (point or config.pool_for(method)) if method.kind == "synthesizer" else None
-        if method.folder and method not in self._rendered:
-            self._adopt_folder(method, exam)
-        pool = self.pool(method, size) if size else None
+        bare = self.bare(method, exam, point)
+        pool, size = bare.pool, bare.pool_settings
         data: dict[str, Any] = {"train": self.train, "pool": pool, "seed": self.seed}
         data["mixing"] = size.mixing if size else Mixing()
         groups = [config.longtail.group(count) for count in self.train.counts]
-        trial_of = partial(
-            Trial, method=method, seed=self.seed, train=self.train, pool=pool, pool_settings=size
-        )
+        trial_of = partial(replace, bare)
         if self.protocol.name == "vlm":
             tuned, asked = self._vlm(method, data, exam.images, groups)
             stages = (tuned, asked) if tuned else (asked,)

@@ -38,6 +38,7 @@ class PoolPlan:
     ) -> None:
         self.graph, self.config, self.train, self.seed = graph, config, train, seed
         self._scenes, self._uncut = dataset.scenes, dataset.train.counts
+        self._adopted: dict[Entry, int] = {}
         self._rendered: dict[Entry, list[Stage]] = {}
 
     def add(
@@ -124,7 +125,7 @@ class PoolPlan:
             seed=self.seed,
         )
 
-    def _shared(self, method: Entry) -> dict[str, object]:
+    def shared(self, method: Entry) -> dict[str, object]:
         generator = self.config.generation(method).generator if method.uses_generator else None
         return {"train": self.train, "generator": generator, "base": self.base(method)}
 
@@ -137,14 +138,14 @@ class PoolPlan:
             ),
             captions=self._captions if method.uses_captions else [],
             seed=self.seed,
-            **self._shared(method),
+            **self.shared(method),
         )
 
     def shards(self, method: Entry, requests: Stage) -> list[Stage]:
         """The stages that render `requests`, each a run of them."""
         pool, generative = self.config.pool_for(method), method.uses_generator
         runs = spans(sum(pool.counts(self.train.counts)), pool.shard_size)
-        shared = {"fitted": self.fitted(method), **self._shared(method)}
+        shared = {"fitted": self.fitted(method), **self.shared(method)}
         return [
             self.add(
                 "generation:render",
@@ -169,6 +170,7 @@ class PoolPlan:
             chosen += order[:most].tolist()
         if not chosen:
             raise InputError(f"{method.name} has no image of any class that is trained on.")
+        self._adopted[method] = len(chosen)
         self._rendered[method] = [
             self.add(
                 "generation:adopt",
@@ -182,6 +184,9 @@ class PoolPlan:
             )
             for rows in (chosen[slice(*span)] for span in spans(len(chosen), settings.shard_size))
         ]
+
+    def pool_size(self, method: Entry) -> int:
+        return self._adopted.get(method) or sum(self._counts(method, self.config.pool_for(method)))
 
     def _counts(self, method: Entry, size: PoolSettings) -> list[int]:
         if method.folder and size.policy == "authors":

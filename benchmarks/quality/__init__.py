@@ -1,0 +1,1 @@
+"""Measures of generated images, taken before any filter."""

@@ -1,0 +1,74 @@
+"""Is a difference more than noise: that of seeds, and that of the choice of test images?"""
+
+from base64 import b64decode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import stdtrit
+
+from benchmarks.report.experiments import Row
+from benchmarks.report.records import Outcomes
+
+LEVEL = 0.95
+RESAMPLES = 1000
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Difference:
+    mean: float
+    seeds: int
+    over_seeds: Interval | None
+    over_images: Interval | None
+
+
+def t_interval(differences: Sequence[float]) -> Interval | None:
+    """One seed says nothing of the spread."""
+    if (count := len(differences)) < 2:
+        return None
+    mean, error = np.mean(differences), np.std(differences, ddof=1) / np.sqrt(count)
+    reach = stdtrit(count - 1, (1 + LEVEL) / 2) * error
+    return float(mean - reach), float(mean + reach)
+
+
+def bootstrap(differences: np.ndarray, strata: Sequence[int]) -> Interval:
+    """The percentile interval of the mean of the strata's means, each resampled by itself.
+
+    `differences` are whole numbers, and few distinct ones, so a resample is only their counts.
+    """
+    least, sizes = differences.min(), np.asarray(strata)
+    values = np.arange(least, differences.max() + 1)
+    cells = np.repeat(np.arange(len(sizes)), sizes) * len(values) + differences - least
+    counts = np.bincount(cells, minlength=len(sizes) * len(values)).reshape(len(sizes), -1)
+    rng = np.random.default_rng(0)
+    drawn = rng.multinomial(sizes, counts / sizes[:, None], (RESAMPLES, len(sizes)))
+    means = np.sort((drawn @ values / sizes).mean(1))
+    cut = round(RESAMPLES * (1 - LEVEL) / 2)
+    return float(means[cut - 1]), float(means[-cut])
+
+
+def _hits(outcomes: Outcomes) -> np.ndarray:
+    bits = np.frombuffer(b64decode(outcomes.hits), np.uint8)
+    return np.unpackbits(bits, count=sum(outcomes.strata)).astype(np.int64)
+
+
+@cache
+def difference(row: Row, other: Row) -> Difference | None:
+    """In the headline metric, paired by seed, over the seeds in which both had the same split."""
+    metric = row.first.headline
+    both = [(row.records[seed], other.records[seed]) for seed in row.seeds if seed in other.records]
+    pairs = [(a, b) for a, b in both if a.provenance.get("split") == b.provenance.get("split")]
+    scores = [(a.metrics.get(metric), b.metrics.get(metric)) for a, b in pairs]
+    gaps = [a - b for a, b in scores if a is not None and b is not None]
+    if not gaps or len(gaps) < len(pairs):
+        return None
+    over_images = None
+    outcomes = [(a.outcomes, b.outcomes) for a, b in pairs if a.outcomes and b.outcomes]
+    # Held-out images differ from seed to seed, so they cannot be paired across seeds.
+    if len(outcomes) == len(pairs) and row.first.settings.get("score_on") != "held-out":
+        totals = np.sum([_hits(a) - _hits(b) for a, b in outcomes], axis=0)
+        low, high = bootstrap(totals, outcomes[0][0].strata)
+        over_images = (100 * low / len(pairs), 100 * high / len(pairs))
+    return Difference(sum(gaps) / len(gaps), len(gaps), t_interval(gaps), over_images)

@@ -1,0 +1,112 @@
+"""An experiment's scores, and each row's distance from vanilla and from `copies`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from benchmarks.report.experiments import Experiment, Row, grouped
+from benchmarks.report.statistics import Interval, difference
+from benchmarks.report.table import FAILED, UNDEFINED, Cell, Table, cell
+from benchmarks.suites.catalogue import METRICS
+from methods.errors import few
+
+REFERENCES = {"vanilla": "Vanilla", "copies": "Copies"}
+STAND_INS = {"miniature-sdxl": "SDXL", "miniature-clip": "CLIP", "random-qwen": "Qwen2.5-VL"}
+
+
+def suite_tables(experiment: Experiment) -> list[Table]:
+    labels = ("Backbone", "Method")[not experiment.first.backbone :]
+    rows = []
+    for row in experiment.rows:
+        # A mean over the seeds that happened to succeed could not be compared with the others.
+        cells = [FAILED if row.has_failed else cell(row.values(m), m) for m in experiment.columns]
+        done = sum(not record.error for record in row.records.values())
+        seeds = f"{done} of {len(row.seeds)}" if row.has_failed else str(done)
+        if row.seeds != experiment.seeds:
+            seeds += f" (seed{'s' * (len(row.seeds) > 1)} {', '.join(map(str, row.seeds))})"
+        rows.append(((row.first.backbone, row.title)[-len(labels) :], [*cells, Cell(seeds, done)]))
+    title = f"{experiment.title}: measured, mean ± standard deviation over seeds"
+    columns = [*(METRICS[metric] for metric in experiment.columns), "Seeds"]
+    return [Table(title, labels, columns, rows, notes_of(experiment)), *_differences(experiment)]
+
+
+def _differences(experiment: Experiment) -> Iterator[Table]:
+    def interval(ends: Interval | None) -> Cell:
+        return Cell(f"{ends[0]:+.1f} to {ends[1]:+.1f}") if ends else UNDEFINED
+
+    for method, name in REFERENCES.items() if experiment.first.backbone else ():
+        rows = []
+        for row in experiment.rows:
+            if (other := experiment.reference(row, method)) and (gap := difference(row, other)):
+                mean, seeds = (
+                    Cell(f"{gap.mean:+.1f}", gap.mean, None, gap.seeds),
+                    Cell(str(gap.seeds), gap.seeds),
+                )
+                cells = [mean, interval(gap.over_seeds), interval(gap.over_images), seeds]
+                rows.append(((row.first.backbone, row.title), cells))
+        if rows:
+            metric = METRICS[experiment.first.headline]
+            title = f"{experiment.title}: {metric} minus that of {name}, paired by seed"
+            columns = ("Difference", "95% over seeds", "95% over test images", "Seeds")
+            yield Table(title, ("Backbone", "Method"), columns, rows)
+
+
+def notes_of(experiment: Experiment) -> list[str]:
+    """What a reader must know of its data and models."""
+    rows = experiment.rows
+    notes = [note for row in rows for note in row.first.notes]
+    notes += row_notes(rows)
+    if experiment.superseded:
+        notes.append(
+            f"{experiment.superseded:,} earlier records, of other code or models, are left out."
+        )
+    return list(dict.fromkeys(notes))
+
+
+def row_notes(rows: Sequence[Row]) -> list[str]:
+    said = [(row.first.title_of("method"), note) for row in rows for note in _own_notes(row)]
+    notes = [
+        f"{few(dict.fromkeys(t for t, _ in who))}: {note}"
+        for note, who in grouped(said, lambda pair: pair[1]).items()
+    ]
+    bases = {
+        r.first.method: r.first.settings["generator"]["model"]
+        for r in rows
+        if "generator" in r.first.settings
+    }
+    if len(bases) > 1:
+        shared = len(set(bases.values())) == 1
+        notes.append(f"The generators are on {'the same base' if shared else 'different bases'}.")
+    return notes + stand_ins(rows)
+
+
+def stand_ins(rows: Sequence[Row]) -> list[str]:
+    used = {name for row in rows for name in row.first.provenance.get("models", ())}
+    return [
+        f"{name} is a small stand-in: it predicts nothing about {real}."
+        for name, real in STAND_INS.items()
+        if name in used
+    ]
+
+
+def _own_notes(row: Row) -> Iterable[str]:
+    records = list(row.records.values())
+    yield from row.first.method_notes
+    yield from (f"failed ({record.error})." for record in records if record.error)
+    yield from (
+        f"{METRICS[metric]} is n/a: {why}."
+        for r in records
+        for metric, why in r.unavailable.items()
+        if metric not in ("subject", "background")
+    )
+    if row.has_failed or row.first.point:
+        return
+    made, kept = (sum(sum(r.classes[key]) for r in records) for key in ("synthetic", "kept"))
+    if row.first.method.startswith("pool:"):
+        yield f"{made // len(records):,} images."
+    if kept < made and row.first.backbone:
+        pairs = (zip(r.classes["kept"], r.classes["synthetic"], strict=True) for r in records)
+        fewest = min(left for classes in pairs for left, asked in classes if asked)
+        yield f"its filter kept {kept / made:.0%} of its pool, and at least {fewest} a class."
+    if (coverage := row.mean("expert_coverage")) is not None and coverage < 100:
+        yield f"the expert is asked about the {coverage:.0f}% of the images whose class it knows."
+    if (accuracy := row.mean("expert_top1")) is not None:
+        yield f"judged by an expert that is right about {accuracy:.1f}% of the real test images."

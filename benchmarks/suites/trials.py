@@ -1,0 +1,77 @@
+"""All the trials of a run: its seeds, backbones, methods and points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from benchmarks.commands.setup import Setup
+from benchmarks.datasets.dataset import Dataset, Exam
+from benchmarks.graph.code import digest
+from benchmarks.graph.stages import Graph
+from benchmarks.suites.plan import SeedPlan, Trial, exam_for
+from benchmarks.suites.quality import QualityPlan, unavailable
+from benchmarks.suites.settings import PoolSettings
+from benchmarks.suites.splits import completed, is_lopsided
+from benchmarks.suites.sweep import sweep_points
+
+
+@dataclass(frozen=True)
+class SuitePlan:
+    setup: Setup
+    """With the settings that follow from the data filled in."""
+    dataset: Dataset
+    trials: Sequence[Trial]
+    exams: dict[int, Exam]
+    """By seed."""
+    headline: str
+    data: str
+    """A digest of the dataset, the same for all seeds."""
+
+
+def plan_suite(setup: Setup, dataset: Dataset, graph: Graph, dry_run: bool = False) -> SuitePlan:
+    protocol = setup.protocol
+    config = setup.config.changed(
+        longtail=completed(setup.config.longtail, dataset.train, protocol)
+    )
+    rendered, points = config, list[PoolSettings | None]([None])
+    if setup.suite.name == "sweep":  # one pool, of which each point takes a part
+        points = [*(sizes := sweep_points(config.pool, config.sweep))]
+        rendered = config.changed(pool=max([config.pool, *sizes], key=lambda p: p.multiplier))
+    plans = {seed: SeedPlan(graph, rendered, dataset, seed, protocol) for seed in setup.seeds}
+    seen = [picture.identity for picture in dataset.train.pictures]
+    if config.score_on == "held-out":
+        exams = {seed: plan.held_out() for seed, plan in plans.items()}
+    else:
+        exams = dict.fromkeys(plans, exam := exam_for(dataset, protocol, config, graph))
+        seen += [*(picture.identity for picture in exam.images.pictures), repr(exam.images.labels)]
+    if setup.suite.name == "quality":
+        trials = [plan.bare(m, exams[seed]) for seed, plan in plans.items() for m in setup.methods]
+    else:
+        trials = [
+            trial
+            for seed, plan in plans.items()
+            for backbone in setup.backbones
+            for method in setup.methods
+            if method.kind != "learner" or backbone == setup.backbones[0]  # it brings its own
+            for point in (points if method.kind == "synthesizer" else [None])
+            for trial in plan.trials(method, backbone, setup.rebalancers, exams[seed], point)
+        ]
+    if setup.suite.measures_pools:
+        sizes_of_pools = (
+            plans[trial.seed].pool_size(trial.method) for trial in trials if trial.pool
+        )
+        images = min([config.quality.images, *sizes_of_pools])
+        config = config.changed(quality=config.quality.changed(images=images))
+        reasons, is_aviary = (
+            unavailable(config.quality, not dry_run),
+            setup.dataset.name == "aviary",
+        )
+        measures = {s: QualityPlan(plan, exams[s], reasons, is_aviary) for s, plan in plans.items()}
+        trials = [measures[trial.seed].measured(trial, images) for trial in trials]
+    headline = "gen_top1" if setup.suite.name == "quality" else protocol.headline
+    own_is_lopsided = setup.dataset.source and any(
+        is_lopsided(s.counts) for s in (dataset.train, dataset.test)
+    )
+    if headline == "top1" and (own_is_lopsided or config.score_on == "held-out"):
+        headline = "balanced"
+    data = digest(repr((seen, dataset.train.labels)))
+    return SuitePlan(replace(setup, config=config), dataset, trials, exams, headline, data)

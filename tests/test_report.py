@@ -1,0 +1,249 @@
+"""Tables, statistics and the report, from records alone."""
+
+import csv
+import io
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up import record, seeds
+from scipy import stats
+from test_input import command
+
+from benchmarks.commands.report import report
+from benchmarks.files import write_json
+from benchmarks.paper.layouts import layouts
+from benchmarks.paper.tables import paper_tables
+from benchmarks.report.answer import answers
+from benchmarks.report.experiments import experiments
+from benchmarks.report.formats import markdown
+from benchmarks.report.html import gallery_file
+from benchmarks.report.records import mark_used, read_records
+from benchmarks.report.statistics import bootstrap, difference, t_interval
+from benchmarks.report.suite_tables import suite_tables
+
+ODD = ("<b>bold", "a_b & 5%", "=1+1", r"[x] \input{y} $z$ ^~ | -- 鳥")
+
+
+def tables_of(records):
+    return [table for found in experiments(records) for table in suite_tables(found)]
+
+
+def test_cells_show_deviations_gaps_failures_and_other_seeds_as_they_are():
+    records = [*seeds("vanilla", [50, 52, 57]), record("mixup", 1, 41.26), *seeds("sca", [80, 82])]
+    records.append(record("sca", 2, error="it broke"))
+    assert markdown(tables_of(records)).splitlines()[2:15] == [
+        "| Backbone | Method | Top-1 | Head | Mid | Tail | Seeds |",
+        "| --- | --- | ---: | ---: | ---: | ---: | ---: |",
+        "| net | Vanilla | 53.0 ± 3.6 | 90.0 ± 0.0 | n/a | 26.5 ± 1.8 | 3 |",
+        "| net | Mixup | 41.3 | 90.0 | n/a | 20.6 | 1 (seed 1) |",
+        "| net | SCA | failed | failed | failed | failed | 2 of 3 |",
+        "",
+        "- SCA: failed (it broke).",
+        "",
+        "**Long-tail accuracy (%) on aviary, profile mini: Top-1 minus that of Vanilla, paired by seed**",  # noqa: E501
+        "",
+        "| Backbone | Method | Difference | 95% over seeds | 95% over test images | Seeds |",
+        "| --- | --- | ---: | ---: | ---: | ---: |",
+        "| net | Mixup | -10.7 | n/a | n/a | 1 |",
+    ]
+
+
+def test_other_settings_code_or_data_never_share_a_cell(tmp_path):
+    records = [
+        record("vanilla", 0, 10, provenance={"recipe": "old"}),
+        record("vanilla", 1, 20),
+        record("sca", 1, 30, settings={"sca": {"drop": 0.1}}),
+        record("sca", 0, 40, settings={"sca": {"drop": 0.2}, "classifier": {"rate": 2}}),
+        record("sca", 0, 50, provenance={"data": "other"}),
+    ]
+    first, gaps, second = sorted(tables_of(records), key=lambda table: "other" in table.title)
+    assert [line[1:3] for line in first.lines] == [
+        ["Vanilla", "20.0"],
+        ["SCA (classifier.rate = 1, sca.drop = 0.1)", "30.0"],
+        ["SCA (classifier.rate = 2, sca.drop = 0.2)", "40.0"],
+    ]
+    assert "1 earlier records" in first.notes[-1] and second.lines[0][2] == "50.0"
+    assert [line[2] for line in gaps.lines] == ["+10.0"]
+    for own in records[:2]:
+        mark_used(tmp_path, [own.save(tmp_path)])
+    mark_used(tmp_path, records[:1])  # the old code is run again
+    assert tables_of(read_records(tmp_path))[0].lines[0][2] == "10.0"
+
+
+@given(st.integers(0, 2**32), st.integers(2, 9))
+def test_the_interval_over_seeds_is_scipys(seed, count):
+    first, second = np.random.default_rng(seed).normal(70, 5, (2, count))
+    theirs = stats.ttest_rel(first, second).confidence_interval(0.95)
+    assert t_interval((first - second).tolist()) == pytest.approx(tuple(theirs))
+
+
+def test_the_bootstrap_is_scipys():
+    rng = np.random.default_rng(0)
+    hard = rng.random(800)
+    hits = {m: rng.random((3, 800)) * 0.3 + hard < p for m, p in (("vanilla", 0.7), ("sca", 0.75))}
+    records = [
+        record(m, seed, hits=own) for m, all_ in hits.items() for seed, own in enumerate(all_)
+    ]
+    ours = difference(*reversed(experiments(records)[0].rows))
+    options = {"method": "percentile", "rng": rng, "n_resamples": 3000}
+    sides = [100 * hits[method].mean(0) for method in ("sca", "vanilla")]
+    theirs = stats.bootstrap(sides, lambda a, b, axis: (a - b).mean(axis), paired=True, **options)
+    assert ours.over_images == pytest.approx(tuple(theirs.confidence_interval), abs=0.2)
+    strata = [rng.integers(-1, 2, 40), rng.integers(0, 4, 400)]
+    theirs = stats.bootstrap(
+        strata, lambda a, b, axis: (a.mean(axis) + b.mean(axis)) / 2, **options
+    )
+    ours = bootstrap(np.concatenate(strata), [40, 400])
+    assert ours == pytest.approx(tuple(theirs.confidence_interval), abs=0.015)
+
+
+def test_the_answer_names_the_winner_its_lead_the_noise_and_the_cost():
+    records = [*seeds("vanilla", [50, 60, 70]), *seeds("sca", [60, 71, 79]), record("mixup", 0, 99)]
+    (answer,) = answers(experiments([*records, *seeds("copies", [70, 60, 77])])[0])
+    assert answer == (
+        "On net, SCA is best: Top-1 70.0. It leads Vanilla by 10.0 points, which is beyond seed "
+        "noise (95%: +7.5 to +12.5). It leads the next best, Copies, by 1.0 points, which is "
+        "within seed noise (95%: -25.2 to +27.2). A seed of it took a worker 30 seconds, against "
+        "70 seconds for Vanilla. Not ranked, as they failed or have other seeds: 1 of the rows."
+    )
+
+
+def as_published(layout, **more):
+    """A record for each printed cell but the averages and the improvements."""
+    from benchmarks.paper.tables import _places
+
+    sole = {
+        axis: getattr(layout, f"{axis}s")[:1]
+        for axis in ("backbone", "dataset", "method", "metric")
+    }
+    found = {}
+    for down, line in zip(_places(layout, layout.rows), layout.values, strict=False):
+        for across, text in zip(_places(layout, layout.columns), line, strict=False):
+            place = {axis: next(iter(own), "") for axis, own in sole.items()} | down | across
+            key = (place["backbone"], place["dataset"], place["method"])
+            found.setdefault(key, {})[place["metric"]] = None if text == "n/a" else float(text)
+    return [
+        record(
+            method.partition("+")[0],
+            0,
+            metrics=metrics,
+            rebalance=method.partition("+")[2] or None,
+            **{
+                "suite": layout.suite_for(dataset),
+                "dataset": dataset,
+                "backbone": backbone,
+                "profile": "paper",
+            }
+            | more,
+        )
+        for (backbone, dataset, method), metrics in found.items()
+    ]
+
+
+@pytest.mark.parametrize("name", [f"table{number}" for number in range(1, 14) if number != 7])
+def test_fed_the_published_cells_we_give_the_published_averages(name):
+    layout = layouts()[name]
+    ours, theirs = paper_tables(layout, experiments(as_published(layout)))
+    assert ours.header == theirs.header and theirs.is_published and not ours.is_published
+    slips = {
+        names[-1]: own.mean
+        for (names, cells), (_, printed) in zip(ours.rows, theirs.rows, strict=True)
+        for own, their in zip(cells, printed, strict=True)
+        if own.mean != pytest.approx(their.mean, abs=0.0051)
+    }
+    known = {"Vanilla": 92.42, "CutMix": 93.09, "Mixup": 92.96, "DA-Fusion": 92.34}
+    assert slips == pytest.approx(known if name == "table1" else {}, abs=0.0051)
+
+
+def test_published_values_stand_beside_ours_only_on_the_papers_data_and_settings():
+    layout = layouts()["table2"]
+
+    def first_line(records):
+        return paper_tables(layout, experiments(records))[0].lines[0][2:]
+
+    assert first_line(as_published(layout))[0] == "69.61 (1) [69.61; +0.00]"
+    for other in ({"profile": "gpu"}, {"provenance": {"changed": ["generator.model"]}}):
+        assert first_line(as_published(layout, **other))[::5] == ["69.61 (1)", "80.40 (1)"]
+    assert first_line(as_published(layout, dataset="aviary")) == ["98.80 (1)"] * 2
+    first, *rest = as_published(layout)
+    assert first_line(rest)[::5] == ["missing", "n/a"]
+    assert first_line([first.model_copy(update={"seed": 1}), *rest])[5] == "n/a"
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    out = tmp_path_factory.mktemp("odd")
+    for name in ("vanilla", "sca", *ODD):
+        extra = {"notes": [f"Too few test images: {name}."], "provenance": {"pool": "p"}}
+        for own in seeds(name, [50 + len(name), 60], **extra):
+            own.save(out)
+    dot = "data:image/gif;base64,R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw=="
+    pair = {"source": dot, "image": dot, "prompt": f"a {ODD[0]}", "kept": False}
+    write_json(gallery_file(out, "p"), [{"name": ODD[0], "real": 1, "pairs": [pair]}])
+    return out
+
+
+def test_names_stay_text_in_markdown_and_csv(out):
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt("js-default").parse(report(out, "md", []))
+    texts = {token.children[0].content for token in tokens if len(token.children or ()) == 1}
+    assert set(ODD) <= texts
+    rows = list(csv.DictReader(io.StringIO(report(out, "csv", []))))
+    assert {row["row"] for row in rows} == {"Vanilla", "SCA", "'=1+1", *ODD} - {"=1+1"}
+    assert (rows[0]["mean"], rows[0]["seeds"], rows[0]["source"]) == ("58.5", "2", "measured")
+
+
+@pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs TeX"
+)
+@pytest.mark.parametrize("tables", [[], list(layouts())])
+def test_the_latex_compiles_and_names_stay_text(tables, out, tmp_path):
+    (tmp_path / "t.tex").write_text(report(out, "latex", tables), encoding="utf-8")
+    subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, check=True, input=b"")
+    text = subprocess.check_output(["pdftotext", "t.pdf", "-"], cwd=tmp_path, text=True)
+    names = ["Table 13", "79.17"] if tables else [*ODD[:3], r"\input{y}"]
+    assert all(name in text for name in names) and "Overfull" not in (tmp_path / "t.log").read_text(
+        "latin-1"
+    )
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_report_in_a_browser(out):
+    from playwright.sync_api import sync_playwright
+
+    report(out, "html", [])
+    with sync_playwright() as browsers:
+        page = browsers.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto((out / "report.html").as_uri())
+        assert [url for url in asked if not url.startswith("data:")] == [page.url]
+        assert f"{ODD[3]} is best" in page.locator("#answer").inner_text()
+        assert page.locator("#answer").bounding_box()["y"] < 200
+        assert set(ODD) <= set(page.locator("tbody th").all_inner_texts())
+        assert page.locator("figcaption").first.inner_text() == f"Rejected. a {ODD[0]}"
+        assert ODD[0] in page.locator("svg text").all_text_contents()
+        assert page.locator("table b, svg b").count() == 0
+        assert page.locator("img").first.evaluate("image => image.naturalWidth") == 1
+        assert "published" in page.locator("h4").last.inner_text()
+        page.set_viewport_size({"width": 380, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+@pytest.mark.parametrize("form", ["md", "html"])
+def test_a_report_loads_nothing_slow(form, out):
+    code, _, errors, slow = command(out, "report", ".", "--format", form)
+    assert (code, errors, slow) == (0, [], set())
+
+
+def test_a_damaged_or_newer_record_is_named(tmp_path):
+    for text, message in (("{", "is no whole record"), ('{"format": 2}', "newer release")):
+        (tmp_path / "records").mkdir(exist_ok=True)
+        (tmp_path / "records/a.json").write_text(text)
+        code, _, errors, _ = command(tmp_path, "report", ".")
+        assert code == 2 and message in errors[0]

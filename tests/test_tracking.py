@@ -1,0 +1,36 @@
+"""MLflow at an address of the user's."""
+
+import socket
+
+from made_up import seeds
+
+from benchmarks.report.records import read_records
+from benchmarks.report.tracking import ENVIRONMENT, REMOTE, mirror
+
+
+def test_what_a_server_missed_is_logged_next_time_and_only_once(tmp_path, monkeypatch):
+    for name, value in ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for own in seeds(
+        "pool:a b/{seed}",
+        [1, 2],
+        settings={"pool:a b/{seed}": {"x": 1}},
+        curve=[(0, 3.0), (9, 1.0)],
+    ):
+        own.save(tmp_path)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(REMOTE, f"http://me:secret@127.0.0.1:{closed.getsockname()[1]}")
+        assert mirror(tmp_path, read_records(tmp_path)) == "MlflowException"
+    monkeypatch.setenv(REMOTE, uri := f"sqlite:///{tmp_path}/theirs.db")
+    for own in seeds("sca", [3, 4]):
+        own.save(tmp_path)
+        assert mirror(tmp_path, read_records(tmp_path)) is None
+    from mlflow import MlflowClient
+
+    runs = (client := MlflowClient(uri)).search_runs(["1"], order_by=["metrics.top1"])
+    assert [run.data.metrics.get("top1") for run in runs] == [1, 2, 3, 4, None]
+    assert len(client.get_metric_history(runs[0].info.run_id, "classifier_loss")) == 2
+    assert not (tmp_path / "mlflow.db").exists()
