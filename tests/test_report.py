@@ -74,6 +74,14 @@ def test_other_settings_code_or_data_never_share_a_cell(tmp_path):
     assert tables_of(read_records(tmp_path))[0].lines[0][2] == "10.0"
 
 
+def test_a_row_of_an_earlier_classifier_is_shown_and_not_compared():
+    old, new = record("sca", 0, 90, provenance={"harness": "old"}), record("vanilla", 0, 20)
+    (table,) = tables_of([old, new])
+    assert table.notes == ["Of other code or precision than the rest, and not compared: SCA."]
+    assert "Vanilla is the only result" in next(answers(experiments([old, new])[0]))
+    assert paper_tables(layouts()["table3"], experiments([old, new]))[0].lines[4][2] == "missing"
+
+
 @given(st.integers(0, 2**32), st.integers(2, 9))
 def test_the_interval_over_seeds_is_scipys(seed, count):
     first, second = np.random.default_rng(seed).normal(70, 5, (2, count))
@@ -108,7 +116,7 @@ def test_the_answer_names_the_winner_its_lead_the_noise_and_the_cost():
         "On net, SCA is best: Top-1 70.0. It leads Vanilla by 10.0 points, which is beyond seed "
         "noise (95%: +7.5 to +12.5). It leads the next best, Copies, by 1.0 points, which is "
         "within seed noise (95%: -25.2 to +27.2). A seed of it took a worker 30 seconds, against "
-        "70 seconds for Vanilla. Not ranked, as they failed or have other seeds: 1 of the rows."
+        "70 seconds for Vanilla. Rows that failed, or have other seeds or code, are not ranked: 1."
     )
 
 

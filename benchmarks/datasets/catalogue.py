@@ -119,9 +119,14 @@ def find_dataset(text: str) -> DatasetEntry:
 def _refuse_native(folder: Path) -> None:
     """Read as class folders, `cars_train` and `cars_test` would be two classes."""
     for entry in reversed(DATASETS.values()):
-        if entry.layouts and all(
-            any(not layout.lacking(place) for place in layout.places(folder))
-            for layout in entry.layouts
+        # ImageNet's layout is class folders, and so is that of its many subsets.
+        if (
+            entry.layouts
+            and entry.name != "imagenet"
+            and all(
+                any(not layout.lacking(place) for place in layout.places(folder))
+                for layout in entry.layouts
+            )
         ):
             raise InputError(
                 f"{folder} holds {entry.title} in its makers' layout. Name the dataset, and give "

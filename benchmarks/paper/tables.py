@@ -101,14 +101,14 @@ def _method(record: Record) -> str:
 def _measured(
     layout: Layout, found: Sequence[Experiment], profile: str, papers_data: bool
 ) -> list[Table]:
-    # Of rows that differ only in their settings, the profile's own count, or else the latest.
-    rows = [
-        row
-        for experiment in found
-        for row in experiment.rows
-        if _method(row.first) in layout.methods
-    ]
-    rows.sort(key=lambda row: (not row.first.provenance.get("changed"), -row.age))
+    # Of what differs only in its settings, the profile's own counts, or else the latest.
+    def preference(row: Row) -> tuple[bool, int]:
+        return not row.first.provenance.get("changed"), -row.age
+
+    pairs = [(row, e) for e in found for row in e.rows if _method(row.first) in layout.methods]
+    pairs.sort(key=lambda pair: preference(pair[0]))
+    found = list({e.first.dataset: e for _, e in pairs}.values())  # one protocol for a dataset
+    rows = [row for row, e in pairs if e in found and row not in e.outdated]
     if not rows:
         return []
     # A learner brings its own backbone, and a pool's measures need none.

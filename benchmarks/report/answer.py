@@ -19,6 +19,7 @@ def answers(experiment: Experiment) -> Iterator[str]:
     metric = experiment.first.headline
     for backbone, rows in grouped(experiment.rows, lambda row: row.first.backbone).items():
         scored = [r for r in rows if r.seeds == experiment.seeds and r.mean(metric) is not None]
+        scored = [row for row in scored if row not in experiment.outdated]
         ranked = sorted(scored, key=lambda row: -(row.mean(metric) or 0))
         where = f"On {backbone}, " if backbone else "Of the pools, "
         if not ranked:
@@ -33,7 +34,9 @@ def answers(experiment: Experiment) -> Iterator[str]:
         against = f", against {duration(vanilla.seconds)} for {vanilla.title}" if vanilla else ""
         parts.append(f"A seed of it took a worker {duration(best.seconds)}{against}.")
         if left_out := len(rows) - len(ranked):
-            parts.append(f"Not ranked, as they failed or have other seeds: {left_out} of the rows.")
+            parts.append(
+                f"Rows that failed, or have other seeds or code, are not ranked: {left_out}."
+            )
         yield " ".join(filter(None, parts))
 
 

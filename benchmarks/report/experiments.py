@@ -90,6 +90,12 @@ class Experiment:
         return max(tally, key=lambda seeds: (tally[seeds], len(seeds)))
 
     @cached_property
+    def outdated(self) -> set[Row]:
+        """Those whose classifier had other code or precision than the latest row's."""
+        latest = min(self.rows, key=lambda row: row.age).first.provenance.get("harness")
+        return {row for row in self.rows if row.first.provenance.get("harness") != latest}
+
+    @cached_property
     def _plain(self) -> dict[Hashable, list[Row]]:
         plain = (row for row in self.rows if not row.first.rebalance and not row.has_failed)
         return grouped(plain, lambda row: (row.first.method, row.first.backbone))
@@ -100,7 +106,8 @@ class Experiment:
         for other in self._plain.get((method, row.first.backbone), ()):
             theirs = other.first.settings
             keys = (key for key in ("classifier", "vlm", "pool") if key in own and key in theirs)
-            if other is not row and all(own[key] == theirs[key] for key in keys):
+            alike = all(own[key] == theirs[key] for key in keys)
+            if other is not row and alike and self.outdated.isdisjoint((row, other)):
                 return other
         return None
 

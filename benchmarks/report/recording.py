@@ -16,13 +16,16 @@ from benchmarks import __version__
 from benchmarks.classifier.metrics import Scores
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.dataset import Exam
-from benchmarks.graph.code import digest, library_versions
+from benchmarks.graph.code import digest, fingerprint, library_versions
+from benchmarks.report.costs import cost_of
 from benchmarks.report.records import Outcomes, Record
 from benchmarks.report.summary import method_notes, protocol_notes
 from benchmarks.suites.plan import Trial
 from benchmarks.suites.trials import SuitePlan
 
 CURVE_POINTS = 100
+HARNESS = ("benchmarks.stages.frozen", "benchmarks.stages.evaluation")
+"""With what they import, the code that trains and scores every method's classifier."""
 
 
 def make_record(trial: Trial, plan: SuitePlan, error: str | None = None) -> Record:
@@ -35,23 +38,16 @@ def make_record(trial: Trial, plan: SuitePlan, error: str | None = None) -> Reco
         curve = losses(trial)
         if trial.pool:
             pool = json.loads((trial.pool.job.folder / "counts.json").read_bytes())
-    seconds, wall = dict[str, float](), dict[str, float]()
-    for stage in lineage:
-        # The expert is a part of the measuring, and not of what the method costs.
-        if stage.job.is_done and not stage.label.startswith("Expert"):
-            summary = stage.job.summary()
-            wall[stage.kind] = wall.get(stage.kind, 0) + summary["seconds"]
-            seconds[stage.kind] = (
-                seconds.get(stage.kind, 0) + summary["seconds"] * summary["replicas"]
-            )
     machine = {} if error is not None else (trial.classifier or trial.result).job.summary()
     machine.pop("seconds", None)
     models = {name: revision for stage in lineage for name, revision in stage.revisions.items()}
     code = sorted({item for stage in lineage for item in stage.job.code.items()})
     hardware = (trial.result.job.machine.device, trial.result.job.machine.precision)
     parts = {"dataset": setup.dataset, "method": trial.method, "rebalance": trial.rebalance}
+    settings = _settings(trial, setup)
+    bearing = (*(f"{name}." for name in settings), f"backbones.{trial.backbone}.")
     return Record(
-        id=trial.result.key,
+        id=digest(repr((trial.result.key, settings, plan.data, plan.headline))),
         suite=setup.suite.name,
         dataset=setup.dataset.name,
         profile=setup.profile,
@@ -81,7 +77,7 @@ def make_record(trial: Trial, plan: SuitePlan, error: str | None = None) -> Reco
             (s, round(curve[s], 4))
             for s in range(0, len(curve), max(1, len(curve) // CURVE_POINTS))
         ],
-        settings=_settings(trial, setup),
+        settings=settings,
         provenance={
             "version": __version__,
             "commit": _commit(),
@@ -90,7 +86,10 @@ def make_record(trial: Trial, plan: SuitePlan, error: str | None = None) -> Reco
             "libraries": library_versions(),
             "models": models,
             "recipe": digest(repr((code, sorted(models.items()), library_versions(), hardware))),
-            "changed": setup.changed,
+            "harness": digest(
+                repr((list(map(fingerprint, HARNESS)), library_versions(), hardware))
+            ),
+            "changed": [key for key in setup.changed if f"{key}.".startswith(bearing)],
             "data": plan.data,
             "split": digest(repr([picture.identity for picture in train.pictures])),
             "pool": trial.pool and trial.pool.key,
@@ -98,11 +97,7 @@ def make_record(trial: Trial, plan: SuitePlan, error: str | None = None) -> Reco
             "selection": "last step",
             **machine,
         },
-        cost={
-            "classifier_steps": len(curve),
-            "seconds": {kind: round(total, 1) for kind, total in seconds.items()},
-            "fitting_minutes": round((wall.get("tune", 0) + wall.get("fit", 0)) / 60, 3),
-        },
+        cost={"classifier_steps": len(curve), **cost_of(trial, sum(pool["synthetic"]))},
     )
 
 

@@ -54,6 +54,10 @@ def notes_of(experiment: Experiment) -> list[str]:
     rows = experiment.rows
     notes = [note for row in rows for note in row.first.notes]
     notes += row_notes(rows)
+    if outdated := [row.title for row in rows if row in experiment.outdated]:
+        notes.append(
+            f"Of other code or precision than the rest, and not compared: {few(outdated)}."
+        )
     if experiment.superseded:
         notes.append(
             f"{experiment.superseded:,} earlier records, of other code or models, are left out."

@@ -38,6 +38,8 @@ class Trial:
     """None where nothing is trained."""
     stages: tuple[Stage, ...] = ()
     """Those that the trial itself runs, in order. The last gives its scores."""
+    unmeasured: Stage | None = None
+    """Where its pool is measured too, the last stage before that."""
 
     @property
     def result(self) -> Stage:

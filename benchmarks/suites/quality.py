@@ -97,7 +97,9 @@ class QualityPlan:
                 (metric, why) for name, why in self.reasons.items() for metric in METRICS_OF[name]
             ],
         )
-        return replace(trial, stages=(*trial.stages, gathered))
+        return replace(
+            trial, stages=(*trial.stages, gathered), unmeasured=(trial.pool, *trial.stages)[-1]
+        )
 
     def _expert(self) -> dict[str, object]:
         """The profile's classifier, end to end on the whole training split."""
