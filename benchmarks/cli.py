@@ -170,7 +170,8 @@ def report(
         str, Option("--format", help="terminal, md, latex, csv, or html for OUT/report.html.")
     ] = "terminal",
     table: Annotated[
-        str | None, Option(metavar="table3,figure4", help="In the shapes of the paper's tables.")
+        str | None,
+        Option(metavar="table3,figure4|all", help="In the shapes of the paper's tables."),
     ] = None,
 ) -> None:
     """Make tables, or one HTML report, from the records."""

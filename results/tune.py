@@ -45,6 +45,15 @@ def rates(*values: float) -> list[Candidate]:
     return [{}, *grid(training__learning_rate=values, training__epochs=(20, 50, 200))]
 
 
+START: Candidate = {
+    **{"mixup": {"probability": 0.5, "alpha": 1}, "cutmix": {"probability": 0.3, "alpha": 1}},
+    "da-fusion.strengths": [0.25, 0.5, 0.75, 1],
+    **{"diff-mix.strengths": [0.7], "diff-aug.strengths": [0.7]},
+    **{"diff-aug.sampling": guided(3)[0], "diff-ii.sampling": guided(3)[0]},
+    **{f"{name}.training": {"learning_rate": 0.05, "epochs": 40} for name in ("lws", "crt")},
+    **{f"{name}.training": {"learning_rate": 0.1, "epochs": 40} for name in ("las", "ride")},
+}
+"""What the profile held before, so that the search can be repeated."""
 MIXER = [[{}, *grid(probability=(0.15, 0.4, 0.7, 1.0), alpha=(0.2, 0.5, 2.0))]]
 ROUNDS: dict[str, list[list[Candidate]]] = {
     "diff-mix": [
@@ -103,7 +112,12 @@ def plan(name: str, settings: Candidate, cache: Path, console: Console) -> Suite
         profile="mini",
         seeds=SEED,
         file=None,
-        assignments=["score_on=held-out", "test_images_per_class=40", *settings.items()],
+        assignments=[
+            "score_on=held-out",
+            "test_images_per_class=40",
+            *START.items(),
+            *settings.items(),
+        ],
     )
     return SuiteRun(setup, data_root=Path(), out=cache, cache=cache, dry_run=False, console=console)
 

@@ -16,6 +16,7 @@ from methods.errors import InputError, choose
 
 def report(out: Path, form: str, names: Sequence[str]) -> str:
     """The text to print. `names` are of the paper's tables; without any, each suite's own."""
+    names = list(layouts()) if "all" in names else names
     form, chosen = choose("format", form, [*FORMATS, "html"]), list(map(find_layout, names))
     found = experiments(read_records(out))
     if form == "html":

@@ -1,5 +1,6 @@
 """Is a difference more than noise: that of seeds, and that of the choice of test images?"""
 
+import math
 from base64 import b64decode
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,20 +39,42 @@ def bootstrap(differences: np.ndarray, strata: Sequence[int]) -> Interval:
 
     `differences` are whole numbers, and few distinct ones, so a resample is only their counts.
     """
-    least, sizes = differences.min(), np.asarray(strata)
+    least, sizes = int(differences.min()), np.asarray(strata)
     values = np.arange(least, differences.max() + 1)
     cells = np.repeat(np.arange(len(sizes)), sizes) * len(values) + differences - least
     counts = np.bincount(cells, minlength=len(sizes) * len(values)).reshape(len(sizes), -1)
-    rng = np.random.default_rng(0)
-    drawn = rng.multinomial(sizes, counts / sizes[:, None], (RESAMPLES, len(sizes)))
-    means = np.sort((drawn @ values / sizes).mean(1))
-    cut = round(RESAMPLES * (1 - LEVEL) / 2)
+    means = np.zeros(RESAMPLES)
+    for number, (size, own) in enumerate(zip(strata, counts, strict=True)):
+        means += _resampled_sums(own, number) / size + least
+    means, cut = np.sort(means) / len(strata), round(RESAMPLES * (1 - LEVEL) / 2)
     return float(means[cut - 1]), float(means[-cut])
+
+
+def _resampled_sums(counts: np.ndarray, stratum: int) -> np.ndarray:
+    """Of resamples of `counts[v]` times each value v, at even steps of their exact distribution.
+
+    That is one value's convolved with itself, which is far quicker than drawing them.
+    """
+    size, values = counts.sum(), np.arange(len(counts))
+    mean = counts @ values / size
+    # Sums wrap around this width, which holds all but a negligible share of them.
+    width = 2 ** math.ceil(
+        math.log2(12 * math.sqrt(counts @ (values - mean) ** 2) + 8 * len(counts))
+    )
+    chances = np.fft.irfft(np.fft.rfft(counts / size, width) ** size, width)
+    first = round(size * mean) - width // 2
+    return first + np.searchsorted(np.roll(chances, -first).cumsum(), _steps(stratum))
+
+
+@cache
+def _steps(stratum: int) -> np.ndarray:
+    """In an order of the stratum's own, so that strata vary independently."""
+    return (np.random.default_rng(stratum).permutation(RESAMPLES) + 0.5) / RESAMPLES
 
 
 def _hits(outcomes: Outcomes) -> np.ndarray:
     bits = np.frombuffer(b64decode(outcomes.hits), np.uint8)
-    return np.unpackbits(bits, count=sum(outcomes.strata)).astype(np.int64)
+    return np.unpackbits(bits, count=sum(outcomes.strata)).view(np.int8)
 
 
 @cache
