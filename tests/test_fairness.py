@@ -77,7 +77,7 @@ def runs(configure, dataset, tmp_path_factory):
 
     def watched_batch(self, *arguments, balanced=False):
         indices = batch(self, *arguments, balanced=balanced)
-        if not balanced:
+        if stage.kind == "train":
             run.batches.append([self.pictures[i] if i < len(self.real) else None for i in indices])
         return indices
 

@@ -219,9 +219,10 @@ def test_odd_images_are_read_as_a_viewer_shows_them(shared_data):
 
     plain = pixels("hopper.jpg")
     for file in (shared_data / "odd-images").glob("hopper*"):
-        # In grey and in blocks, since some have no colour, and one is dithered.
-        blocks = (pixels(file.name) - plain).reshape(16, 8, 16, 8, 3).mean((1, 3, 4))
-        assert np.abs(blocks).mean() < 6, file.name
+        # In grey, since some have no colour. One has only black and white.
+        grey, upright = (own.mean(2).ravel() for own in (pixels(file.name), plain))
+        assert np.corrcoef(grey, upright)[0, 1] > 0.6, file.name
+        assert np.abs(grey - upright).mean() < 10 or set(grey) == {0, 255}, file.name
     for name in ("pil123p.png", "pil123rgba.png", "transparent.webp", "uncompressed_la.png"):
         clear = np.asarray(Image.open(shared_data / "odd-images" / name).convert("RGBA"))[..., 3]
         assert (pixels(name)[clear == 0] == 255).all() and pixels(name).min() < 128

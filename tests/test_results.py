@@ -1,31 +1,35 @@
-"""The committed records still open, and the published tables are theirs."""
+"""The committed records still open, and the committed tables and the README are theirs."""
 
-from collections import defaultdict
+import json
 from pathlib import Path
 
-from benchmarks.report.records import read_record
+import pytest
+
+from benchmarks.commands.report import report
+from benchmarks.report.experiments import experiments
+from benchmarks.report.records import read_records
 from benchmarks.report.table import cell
-from benchmarks.suites.catalogue import SUITES
-from methods import registry
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_every_row_of_the_tables_and_the_readme_is_the_mean_of_its_records():
-    rows = defaultdict(list)
-    for record in map(read_record, (ROOT / "results/records").iterdir()):
-        title = registry.method(record.method).title
-        if record.rebalance:
-            title += f" + {registry.rebalancer(record.rebalance).title}"
-        rows[f"{record.suite}-{record.dataset}-{record.profile}", title].append(record)
-    assert len(rows) == 21
-    for (table, title), records in rows.items():
-        cells = {
-            key: cell([record.metrics[key] for record in records])
-            for key in SUITES[records[0].suite].columns
-        }
-        line = f"| {title} | {' | '.join(cells.values())} | {len(records)} |"
-        assert line in (ROOT / f"results/tables/{table}.md").read_text(encoding="utf-8")
-        if "aviary" in table and title in ("Vanilla", "DA-Fusion", "SCA", "Copies"):
-            headline = f"| {cells['top1']} | {cells['tail']} |"
-            assert headline in (ROOT / "README.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("folder", ["current", "flowers-generators"])
+def test_report_rebuilds_the_committed_tables(folder):
+    out = ROOT / "results" / folder
+    assert report(out, "md", []) == (out / "tables.md").read_text(encoding="utf-8")
+
+
+def test_the_readme_has_the_aviarys_figures():
+    found = experiments(read_records(ROOT / "results/current"))
+    (aviary,) = (e for e in found if (e.first.suite, e.first.dataset) == ("longtail", "aviary"))
+    lines = {f"| {cell(r.values('top1')).text} | {cell(r.values('tail')).text} |" for r in aviary.rows}
+    shown = [line for line in (ROOT / "README.md").read_text("utf-8").splitlines() if "±" in line]
+    assert len(shown) > 4 and all(line.endswith(tuple(lines)) for line in shown)
+
+
+def test_the_mini_profile_has_the_settings_that_the_search_chose(configure):
+    search = json.loads((ROOT / "results/tuning-mini.json").read_text())
+    for tries in filter(None, search.values()):
+        best = max(tries, key=lambda own: own["balanced"])["settings"]
+        chosen = configure(*best.items(), profile="mini")
+        assert chosen.model_dump() == configure(profile="mini").model_dump()

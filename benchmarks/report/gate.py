@@ -15,8 +15,8 @@ from methods.settings import Settings
 
 DEVIATIONS = 3
 """Of one seed's result, so that a run of a single seed on other hardware passes too."""
-LEAST_TOLERANCE = 20
-"""In units of a metric's last printed digit, since a few seeds may agree by chance."""
+LEAST_POINTS, LEAST_SHARE = 2.0, 0.05
+"""A few seeds may agree by chance. The share is for metrics that are not in percent."""
 NAMES = ("suite", "dataset", "profile", "backbone", "method", "rebalance")
 
 
@@ -142,6 +142,7 @@ def _checks_for(experiment: Experiment, row: Row) -> Iterator[Check]:
     ]:
         if not isinstance(values := _values(experiment, row, metric, minus), str):
             digits, mean = DIGITS.get(metric, 1), sum(values) / len(values)
-            reach = max(DEVIATIONS * (deviation(values) or 0), LEAST_TOLERANCE / 10**digits)
+            least = LEAST_SHARE * abs(mean) if metric in DIGITS else LEAST_POINTS
+            reach = max(DEVIATIONS * (deviation(values) or 0), least)
             low, was, high = (round(mean + side * reach, digits) for side in (-1, 0, 1))
             yield Check(**names, metric=metric, minus=minus, at_least=low, at_most=high, was=was)
