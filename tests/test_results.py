@@ -22,7 +22,9 @@ def test_report_rebuilds_the_committed_tables(folder):
 def test_the_readme_has_the_aviarys_figures():
     found = experiments(read_records(ROOT / "results/current"))
     (aviary,) = (e for e in found if (e.first.suite, e.first.dataset) == ("longtail", "aviary"))
-    lines = {f"| {cell(r.values('top1')).text} | {cell(r.values('tail')).text} |" for r in aviary.rows}
+    lines = {
+        f"| {cell(r.values('top1')).text} | {cell(r.values('tail')).text} |" for r in aviary.rows
+    }
     shown = [line for line in (ROOT / "README.md").read_text("utf-8").splitlines() if "±" in line]
     assert len(shown) > 4 and all(line.endswith(tuple(lines)) for line in shown)
 

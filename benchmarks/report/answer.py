@@ -11,17 +11,19 @@ def duration(seconds: float) -> str:
     for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:,.0f} {unit}"
-    return f"{seconds:.0f} seconds"
+    return f"{seconds:.0f} seconds" if seconds >= 2 else "a second"
 
 
 def answers(experiment: Experiment) -> Iterator[str]:
     """One for each backbone."""
     metric = experiment.first.headline
     for backbone, rows in grouped(experiment.rows, lambda row: row.first.backbone).items():
+        # Among pools, `copies` is the real images, and no rival.
+        rows = [row for row in rows if backbone or row.first.method != "copies"] or rows
         scored = [r for r in rows if r.seeds == experiment.seeds and r.mean(metric) is not None]
         scored = [row for row in scored if row not in experiment.outdated]
         ranked = sorted(scored, key=lambda row: -(row.mean(metric) or 0))
-        where = f"On {backbone}, " if backbone else "Of the pools, "
+        where = f"On {backbone}, " if backbone else "In fidelity alone, "
         if not ranked:
             yield f"{where}no method has a whole result."
             continue

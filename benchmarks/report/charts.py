@@ -1,6 +1,7 @@
 """What an experiment's charts show."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -21,7 +22,7 @@ def charts(experiment: Experiment) -> list[Chart]:
         _fidelity(rows),
         _cost(experiment, rows),
     ]
-    return [chart for chart in found if chart.series]
+    return [replace(chart, order=list(found[-1].series)) for chart in found if chart.series]
 
 
 def _name(row: Row, rows: Sequence[Row], title: str = "") -> str:
@@ -109,16 +110,15 @@ def _fidelity(rows: Sequence[Row]) -> Chart:
 
 
 def _cost(experiment: Experiment, rows: Sequence[Row]) -> Chart:
+    """Each method by itself, and the best with a second stage."""
     metric, series = experiment.first.headline, dict[str, list[Point]]()
-    for row in (row for row in rows if row.mean(metric) is not None):
-        name = _name(row, rows, row.first.title_of("method"))
-        series.setdefault(name, []).append(
-            _point(max(row.seconds, 0.1), row, metric)._replace(name=row.title)
+    scored = [row for row in rows if row.mean(metric) is not None]
+    second = sorted((r for r in scored if r.first.rebalance), key=lambda r: r.mean(metric) or 0)
+    for row in (*(row for row in scored if not row.first.rebalance), *second[-1:]):
+        name = _name(
+            row, rows, row.title.replace(f", {row.first.point}", "", bool(row.first.point))
         )
-    return Chart(
-        "Accuracy against cost",
-        "A worker's seconds for one seed",
-        METRICS[metric],
-        series,
-        log_x=True,
-    )
+        point = _point(max(row.seconds, 0.1), row, metric)
+        series.setdefault(name, []).append(point._replace(name=row.title))
+    seconds = "A worker's seconds for one seed"
+    return Chart(f"{METRICS[metric]} against cost", seconds, METRICS[metric], series, log_x=True)

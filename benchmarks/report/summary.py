@@ -10,6 +10,7 @@ from benchmarks.suites.settings import GROUPS, PoolSettings
 from benchmarks.suites.trials import SuitePlan
 from methods.data.images import ImageSet
 from methods.entry import Entry
+from methods.settings import EditSettings
 
 
 def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
@@ -96,6 +97,8 @@ def generation_notes(method: Entry, train: ImageSet, config: Config) -> Iterator
             models_in(config.of(method).model_dump(exclude={"generator"})).values()
         )
         note += f"guidance {sampling.guidance:g}"
+        if isinstance(own_settings := config.of(method), EditSettings):
+            note += f", strength {' or '.join(f'{value:g}' for value in own_settings.strengths)}"
         yield f"{note}; with {' and '.join(others)}." if others else f"{note}."
     if method.uses_captions:
         own = sum(map(bool, train.captions))

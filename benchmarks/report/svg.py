@@ -11,6 +11,8 @@ from benchmarks.report.templates import template
 LEFT, RIGHT, TOP, BOTTOM = 56, 400, 36, 270
 # Okabe and Ito's colours, which people who are colour-blind can tell apart.
 COLOURS = ("#555555", "#e69f00", "#56b4e9", "#009e73", "#0072b2", "#d55e00", "#cc79a7")
+STYLES = list(product((False, True), COLOURS))
+"""Filled, and then hollow."""
 
 
 class Point(NamedTuple):
@@ -28,16 +30,18 @@ class Chart:
     series: Mapping[str, Sequence[Point]]
     joined: bool = False
     log_x: bool = False
+    order: Sequence[str] = ()
+    """Names in the order of their colours, so that several charts agree."""
 
     def svg(self) -> str:
         points = [point for own in self.series.values() for point in own]
         x, x_ticks = _axis([point.x for point in points], LEFT, RIGHT, self.log_x)
         ends = [point.y + side * point.error for point in points for side in (-1, 1)]
         y, y_ticks = _axis(ends, BOTTOM, TOP, False)
-        styles = cycle(product((False, True), COLOURS))
+        styles = dict(zip(dict.fromkeys([*self.order, *self.series]), cycle(STYLES)))
         return template("chart.svg").render(
             chart=self,
-            series=list(zip(self.series.items(), styles, strict=False)),
+            series=[((name, own), styles[name]) for name, own in self.series.items()],
             **{"x": x, "y": y, "x_ticks": x_ticks, "y_ticks": y_ticks},
             **{"left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM},
         )

@@ -22,6 +22,8 @@ from benchmarks.report.records import Record
 ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true"}
 PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 """MLflow's own would keep a finished run waiting for minutes on a server that is down."""
+KIND = {"mlflow.experimentKind": "custom_model_development"}
+"""Or its UI opens on the pages for language models."""
 DATABASE = "mlflow.db"
 REMOTE = "MLFLOW_TRACKING_URI"
 
@@ -77,7 +79,7 @@ def _log(out: Path, uri: str, records: Sequence[Record]) -> None:
             experiment_id = experiment.experiment_id
         else:
             place = None if os.environ.get(REMOTE) else (out / "mlartifacts").resolve().as_uri()
-            experiment_id = client.create_experiment(title, place)
+            experiment_id = client.create_experiment(title, place, KIND)
         _log_experiment(client, experiment_id, out, own)
 
 
