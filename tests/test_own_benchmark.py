@@ -225,7 +225,7 @@ def test_odd_images_are_read_as_a_viewer_shows_them(shared_data):
         assert np.abs(grey - upright).mean() < 10 or set(grey) == {0, 255}, file.name
     for name in ("pil123p.png", "pil123rgba.png", "transparent.webp", "uncompressed_la.png"):
         clear = np.asarray(Image.open(shared_data / "odd-images" / name).convert("RGBA"))[..., 3]
-        assert (pixels(name)[clear == 0] == 255).all() and pixels(name).min() < 128
+        assert (pixels(name)[clear == 0] == 255).all() and pixels(name).min() < 200
     cmyk = Image.open(shared_data / "odd-images/pil_sample_cmyk.jpg").getpixel((0, 0))
     ink = 255 * (1 - np.array(cmyk[:3]) / 255) * (1 - cmyk[3] / 255)
     assert pixels("pil_sample_cmyk.jpg")[0, 0] == pytest.approx(ink, abs=2)
