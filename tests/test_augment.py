@@ -99,6 +99,19 @@ def test_a_preview_of_real_photos_leaves_the_folder_free(shared_data, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+def test_a_tables_labels_stay_inside_the_output(photos, tmp_path):
+    labels = ("../../up", "F/A-18", "/")
+    rows = (f'"{file}",{labels[n % 3]}' for n, file in enumerate(photos.rglob("*.PNG")))
+    (tmp_path / "labels.csv").write_text("\n".join(["path,label", *rows]), encoding="utf-8")
+    result = augment(tmp_path, "labels.csv", "--out", "a/b/new", "--method", "copies")
+    assert (result.returncode, result.stderr) == (0, "")
+    made = [json.loads(row) for row in (tmp_path / "a/b/new/metadata.jsonl").open()]
+    assert {row["label"] for row in made} == set(labels)
+    files = set((tmp_path / "a").rglob("0*.png"))
+    assert files == {tmp_path / "a/b/new" / row["file_name"] for row in made}
+    assert {file.parents[1].name for file in files} == {"new"}
+
+
 def test_the_api_example_in_the_docs(home, photos, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(photos, "photos")

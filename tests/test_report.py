@@ -234,7 +234,9 @@ def test_the_report_in_a_browser(out):
         assert f"{ODD[3]} is best" in page.locator("#answer").inner_text()
         assert page.locator("#answer").bounding_box()["y"] < 200
         assert set(ODD) <= set(page.locator("tbody th").all_inner_texts())
-        assert page.locator("figcaption").first.inner_text() == f"Rejected. a {ODD[0]}"
+        assert (
+            page.locator("details[open] figcaption").first.inner_text() == f"Rejected. a {ODD[0]}"
+        )
         assert ODD[0] in page.locator("svg text").all_text_contents()
         assert page.locator("table b, svg b").count() == 0
         assert page.locator("img").first.evaluate("image => image.naturalWidth") == 1
