@@ -23,7 +23,7 @@ Assignment = str | tuple[str, Any]
 
 
 def profiles() -> dict[str, Tree]:
-    return {path.stem: _read(path) for path in sorted(PROFILES.glob("*.toml"))}
+    return {path.stem: read_toml(path) for path in sorted(PROFILES.glob("*.toml"))}
 
 
 def find_profile(name: str) -> str:
@@ -48,7 +48,7 @@ def load_config(
     defaults = {entry.name: kind().model_dump(mode="json") for entry, kind in methods.items()}
     given: Tree = {"longtail": dataset.longtail.model_dump()}
     layers = _profile_layers(profile, {"suite": suite.name, "dataset": dataset.name})
-    layers += [dict(suite.settings), _read(file) if file else {}, *map(_parse, assignments)]
+    layers += [dict(suite.settings), read_toml(file) if file else {}, *map(_parse, assignments)]
     for layer in layers:
         given = merge(given, respell(layer, model, given))
     tree = merge(defaults, given)
@@ -94,7 +94,7 @@ def _apply(table: Any, changes: Mapping[str, Any]) -> Tree:
 
 def _profile_layers(name: str, run: Mapping[str, str]) -> list[Tree]:
     """Its parent's, its own, then each of its `when` tables that names this suite and dataset."""
-    layer = _read(PROFILES / f"{name}.toml")
+    layer = read_toml(PROFILES / f"{name}.toml")
     del layer["summary"]
     layers = _profile_layers(layer.pop("extends"), run) if "extends" in layer else []
     cases = layer.pop("when", [])
@@ -102,7 +102,7 @@ def _profile_layers(name: str, run: Mapping[str, str]) -> list[Tree]:
     return [*layers, layer, *met]
 
 
-def _read(path: Path) -> Tree:
+def read_toml(path: Path) -> Tree:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:

@@ -1,16 +1,16 @@
 """Holds the latest results against floors, ceilings and margins between methods."""
 
 import json
-import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from benchmarks.config.load import read_toml
 from benchmarks.report.experiments import Experiment, Row
 from benchmarks.report.table import DIGITS, Cell, Table, deviation
-from methods.errors import InputError, read_text
+from methods.errors import InputError
 from methods.settings import Settings
 
 DEVIATIONS = 3
@@ -61,9 +61,7 @@ class Thresholds(Settings):
 
 def read_thresholds(path: Path) -> list[Check]:
     try:
-        return Thresholds.model_validate(tomllib.loads(read_text(path)), strict=True).check
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} cannot be read as TOML: {error}.") from error
+        return Thresholds.model_validate(read_toml(path), strict=True).check
     except ValidationError as error:
         first = error.errors()[0]
         place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
@@ -85,9 +83,13 @@ def _values(experiment: Experiment, row: Row, metric: str, minus: str | None) ->
     return values if len(values) == len(row.seeds) else "missing"
 
 
+def _newest_first(experiments: Sequence[Experiment]) -> list[tuple[Experiment, Row]]:
+    return sorted(((e, row) for e in experiments for row in e.rows), key=lambda p: p[1].age)
+
+
 def run_checks(experiments: Sequence[Experiment], checks: Sequence[Check]) -> tuple[Table, bool]:
     """Every match must hold. Of rows that differ only in their settings, the latest counts."""
-    newest_first = sorted(((e, row) for e in experiments for row in e.rows), key=lambda p: p[1].age)
+    newest_first = _newest_first(experiments)
     lines, passed = [], 0
     for check in checks:
         latest: dict[str, list[float] | str] = {}
@@ -118,7 +120,7 @@ def run_checks(experiments: Sequence[Experiment], checks: Sequence[Check]) -> tu
 
 def new_thresholds(experiments: Sequence[Experiment]) -> str:
     """A floor and a ceiling for every cell, and for each row's margin over vanilla."""
-    newest_first = sorted(((e, row) for e in experiments for row in e.rows), key=lambda p: p[1].age)
+    newest_first = _newest_first(experiments)
     checks = {(c.label, c.metric): c for pair in reversed(newest_first) for c in _checks_for(*pair)}
     blocks = (
         "".join(
