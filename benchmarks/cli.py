@@ -267,12 +267,18 @@ def data(
 ) -> None:
     """Check a dataset: its classes, their sizes, unreadable files and duplicates."""
     from benchmarks.commands.options import outside, writable
+    from benchmarks.commands.setup import borrows_protocol
     from benchmarks.config.load import load_config
     from benchmarks.datasets.catalogue import find_dataset
     from benchmarks.suites.catalogue import find_suite
 
     entry = find_dataset(dataset)
     config = load_config("cpu", entry, protocol := find_suite(suite), file, assignments or [])
+    if save_split and borrows_protocol(protocol):
+        raise InputError(
+            f"The split of {protocol.name} depends on the profile. Give --suite the protocol that "
+            "your run uses: conventional, fewshot, longtail or ood."
+        )
     outside(entry.source, cache)
 
     from benchmarks.commands import data

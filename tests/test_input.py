@@ -83,3 +83,12 @@ def test_set_overrides_the_file_which_overrides_the_profile(configure, tmp_path)
 def test_true_is_not_a_number(assignment, configure):
     with pytest.raises(InputError, match=assignment.partition("=")[0]):
         configure(assignment)
+
+
+@pytest.mark.parametrize("suite", ["sweep", "quality", "ablation"])
+def test_a_split_that_depends_on_the_profile_is_not_guessed(suite, tmp_path):
+    arguments = ["data", "cub", "--suite", suite, "--save-split", "split.csv"]
+    code, output, errors, slow = command(tmp_path, *arguments)
+    assert (code, output, slow) == (2, "", set())
+    assert len(errors) == 1 and "depends on the profile" in errors[0]
+    assert not (tmp_path / "split.csv").exists()

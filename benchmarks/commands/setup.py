@@ -29,6 +29,11 @@ READ_IN_A_DRY_RUN = 20_000
 """More new photos than this would take minutes to check."""
 
 
+def borrows_protocol(suite: Suite) -> bool:
+    """Whether it learns from another suite's split, which the profile chooses."""
+    return suite.name == "sweep" or suite.measures_pools
+
+
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     suite: Suite
@@ -63,7 +68,7 @@ class Setup:
         chosen = [entry for entry in registry.entries() if entry in named]
         profile = default_profile(profile, dataset)
         config, protocol = load_config(profile, dataset, suite, file, assignments), suite
-        if suite.name == "sweep" or suite.measures_pools:
+        if borrows_protocol(suite):
             protocol = SUITES[(config.quality if suite.measures_pools else config.sweep).protocol]
             config = load_config(profile, dataset, protocol, file, assignments)
         models: dict[str, ClassifierSettings]
