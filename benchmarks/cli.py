@@ -2,14 +2,16 @@
 
 import gc
 import sys
+from dataclasses import replace
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import typer
 from rich.console import Console
 from typer import Argument, Option
 
+from benchmarks.commands.endings import clear_endings
 from methods.errors import InputError
 
 app = typer.Typer(
@@ -38,6 +40,10 @@ Cache = Annotated[Path | None, Option(help="Where stages' outputs go. [default: 
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show the plan with its time and disk, and stop.")
 ]
+Cluster = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="An existing Ray cluster, whose nodes all see the cache."),
+]
 Results = Annotated[Path, Argument(help="A folder that `run` wrote.")]
 DataRoot = Annotated[Path, Option(help="The folder that holds a named dataset's.")]
 DATASET_HELP = "A name from `list`, class folders, a table of labels, or hf:OWNER/NAME."
@@ -64,10 +70,11 @@ def run(
     file: ConfigFile = None,
     out: Out = Path("runs"),
     cache: Cache = None,
+    cluster: Cluster = None,
     dry_run: DryRun = False,
 ) -> None:
     """Run a suite and print its table. Vanilla is always included."""
-    from benchmarks.commands.options import outside, split, writable
+    from benchmarks.commands.options import outside, split, writable, writable_results
     from benchmarks.commands.setup import Setup
     from benchmarks.datasets.catalogue import find_dataset
     from benchmarks.suites.catalogue import find_suite
@@ -76,7 +83,7 @@ def run(
     if chosen.name == "ablation" and not named:
         from benchmarks.commands.reproduce import ablations
 
-        named = ablations(profile, find_dataset(dataset), console)
+        named = ablations(profile, find_dataset(dataset), cluster, console)
     setup = Setup.check(
         suite=chosen,
         rebalancers=split(rebalance),
@@ -87,9 +94,10 @@ def run(
         seeds=seeds,
         file=file,
         assignments=assignments or [],
+        cluster=cluster,
     )
     outside(setup.dataset.source, out, cache or out)
-    out = writable(out)
+    out = writable_results(out)
 
     from benchmarks.commands.run import SuiteRun
 
@@ -103,7 +111,7 @@ def run(
     )
     suite_run.show_plan()
     if dry_run:
-        suite_run.preflight.show_estimate(console)
+        suite_run.preflight.show_estimate()
     elif not suite_run.run():
         raise typer.Exit(1)
 
@@ -123,12 +131,13 @@ def reproduce(
     file: ConfigFile = None,
     out: Out = Path("runs"),
     cache: Cache = None,
+    cluster: Cluster = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the grid, its needs and its work.")
     ] = False,
 ) -> None:
     """Run the grid behind one of the paper's tables, and print ours in its shape."""
-    from benchmarks.commands.options import outside, split, writable
+    from benchmarks.commands.options import outside, split, writable, writable_results
     from benchmarks.commands.report import report
     from benchmarks.commands.reproduce import outline, setups_for
     from benchmarks.paper.layouts import find_layout
@@ -148,14 +157,14 @@ def reproduce(
         return
     for setup in setups:
         outside(setup.dataset.source, out, cache or out)
-    out, cache = writable(out), writable(cache or out / "cache")
+    out, cache = writable_results(out), writable(cache or out / "cache")
 
     from benchmarks.commands.run import SuiteRun
 
     # All are planned first, so that a missing file shows now and not in a week.
     runs = [
-        SuiteRun(setup, data_root=data_root, out=out, cache=cache, dry_run=False, console=console)
-        for setup in setups
+        SuiteRun(own, data_root=data_root, out=out, cache=cache, dry_run=False, console=console)
+        for own in (replace(setup, cluster=cluster) for setup in setups)
     ]
     succeeded = [suite_run.run() for suite_run in runs]
     print("\n" + report(out, "terminal", [table]), end="")
@@ -219,6 +228,7 @@ def augment(
     assignments: Assignments = None,
     file: ConfigFile = None,
     cache: Annotated[Path, Option(help="Where stages' outputs go.")] = Path("runs/cache"),
+    cluster: Cluster = None,
     dry_run: DryRun = False,
 ) -> None:
     """Make new images of your own photos' classes."""
@@ -226,7 +236,8 @@ def augment(
     from benchmarks.commands.setup import Setup
 
     named = [("meta_class", meta_class)] if meta_class else []
-    setup = Setup.for_photos(folder, method, profile, seed, file, [*(assignments or []), *named])
+    given: list[Any] = [*(assignments or []), *named]
+    setup = Setup.for_photos(folder, method, profile, seed, file, given, cluster)
     if preview and save_model:
         raise InputError(
             "A preview's model is barely trained. Leave out --save-model or --preview."
@@ -239,7 +250,7 @@ def augment(
     job = Augmentation(setup, writable(cache), preview, dry_run, console)
     job.show_plan()
     if dry_run:
-        job.preflight.show_estimate(console)
+        job.preflight.show_estimate()
     elif not job.run():
         raise typer.Exit(1)
     elif preview:
@@ -349,6 +360,23 @@ def ui(
 
 
 @app.command()
+def cache(
+    folder: Annotated[Path, Argument(help="The folder of --out or --cache.")] = Path("runs"),
+    prune: Annotated[bool, Option("--prune", help="Remove stages' outputs.")] = False,
+    older_than: Annotated[
+        float, Option(min=0, metavar="DAYS", help="Only those unused for so long; 0 is all.")
+    ] = 30,
+    stages: Annotated[str, Option(metavar="A,B", help="Only these kinds.")] = "",
+) -> None:
+    """Show a cache's size, or prune it. Records and exports are never touched."""
+    from benchmarks.commands import cache
+    from benchmarks.commands.options import split
+
+    found = cache.find_cache(folder)
+    print(cache.prune(found, older_than, split(stages)) if prune else cache.show(found), end="")
+
+
+@app.command()
 def pretrain(
     out: Annotated[Path, Option(help="Where the models go.")] = Path("runs/miniatures"),
     cache: Cache = None,
@@ -367,8 +395,5 @@ def main() -> None:
     # A terminal that lacks a letter of a name must not end a long run.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
     gc.set_threshold(100_000)  # a large index is millions of small objects, and none is garbage
-    try:
+    with clear_endings():
         app()
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)

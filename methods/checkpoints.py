@@ -1,13 +1,15 @@
 """Lets an interrupted training continue."""
 
+import os
 import time
+import zipfile
 from pathlib import Path
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
-CHECKPOINT_SECONDS = 60.0
+CHECKPOINT_SECONDS = float(os.environ.get("SCA_BENCH_CHECKPOINT_SECONDS", 60))
 
 
 class Stateful(Protocol):
@@ -31,8 +33,13 @@ class Checkpoint:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_suffix(".draft")
         others = [other.state_dict() for other in self.others]
-        torch.save({"tensors": self.tensors, "others": others, "losses": losses}, draft)
-        draft.replace(self.path)
+        try:
+            # Through a Python file, whose errors say that a disk is full. Torch's own do not.
+            with draft.open("wb") as file:
+                torch.save({"tensors": self.tensors, "others": others, "losses": losses}, file)
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
         # Large models save less often, so that saving stays under a twentieth of the time.
         now = time.monotonic()
         self.due = now + max(CHECKPOINT_SECONDS, 20 * (now - started))
@@ -40,7 +47,7 @@ class Checkpoint:
     @torch.no_grad()
     def restore(self) -> list[float]:
         """The losses of the steps that are done."""
-        if self.path is None or not self.path.exists():
+        if self.path is None or not _is_whole(self.path):
             return []
         saved = torch.load(self.path, map_location="cpu", weights_only=True)
         for tensor, value in zip(self.tensors, saved["tensors"], strict=True):
@@ -48,3 +55,12 @@ class Checkpoint:
         for other, state in zip(self.others, saved["others"], strict=True):
             other.load_state_dict(state)
         return list(saved["losses"])
+
+
+def _is_whole(path: Path) -> bool:
+    """Torch writes checksums, and does not read them."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (FileNotFoundError, zipfile.BadZipFile):
+        return False

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from methods import hardware
 from methods.data.images import square
 from methods.data.pixels import to_pixels
+from methods.model_files import NO_CODE
 from methods.settings import EncoderSettings
 from methods.workspace import locate
 
@@ -70,10 +71,12 @@ def load_encoder(settings: EncoderSettings, weights: bool = True) -> Encoder:
         from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
         if weights:
-            network = AutoModel.from_pretrained(source, use_safetensors=True, dtype=torch.float32)
+            network = AutoModel.from_pretrained(
+                source, use_safetensors=True, dtype=torch.float32, **NO_CODE
+            )
         else:
-            network = AutoModel.from_config(AutoConfig.from_pretrained(source))
-        processor = AutoImageProcessor.from_pretrained(source)
+            network = AutoModel.from_config(AutoConfig.from_pretrained(source, **NO_CODE))
+        processor = AutoImageProcessor.from_pretrained(source, **NO_CODE)
         statistics = {"mean": processor.image_mean, "std": processor.image_std}
         return Encoder(network, settings.size, statistics, lambda output: output.pooler_output)
     return Clip(settings, weights).images

@@ -8,6 +8,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+COPIES: dict[str, Path] = {}
+"""On a cluster's node, the copy of each user's file that the node does not have."""
+
+
+def file_at(place: str) -> Path:
+    return COPIES.get(place, Path(place))
+
 
 def place_of(target: str) -> str:
     """Its module or its file."""
@@ -21,9 +28,9 @@ def is_file(target: str) -> bool:
 def resolve(target: str) -> Any:
     if not is_file(target):
         return resolve_name(target)
-    path = Path(place_of(target))
+    path = file_at(place := place_of(target))
     # The same name in every process, so that what the file defines can be sent to workers.
-    name = f"plug_in_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+    name = f"plug_in_{hashlib.sha256(os.fsencode(place)).hexdigest()[:12]}"
     if name not in sys.modules:
         spec = spec_from_file_location(name, path)
         assert spec

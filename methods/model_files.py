@@ -24,6 +24,8 @@ _WEIGHTS = {
     "transformers": [*_WHOLE_OR_SHARDS],
     "open_clip": ["open_clip_model.safetensors"],
 }
+NO_CODE = {"trust_remote_code": False}
+"""Or transformers would ask at the terminal whether to run a repository's own Python."""
 SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
 
 

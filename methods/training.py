@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from methods import hardware, replicas
 from methods.checkpoints import Checkpoint
+from methods.memory import Shrinking
 from methods.seeds import stable_seed
 from methods.settings import Recipe
 from methods.workspace import current
@@ -57,12 +59,12 @@ def optimise(
     path = workspace.checkpoints / f"{name}.pt" if workspace.checkpoints else None
     checkpoint = Checkpoint(path, [*trained, *statistics], [optimiser, scaler])
     losses = checkpoint.restore()
-    for step in range(len(losses), steps):
-        workspace.report(name, step, steps)
-        for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
-            group["lr"] = rate * rate_at(recipe, step, steps)
-        total, first = torch.zeros((), device=hardware.device()), None
-        for rows, weight in _own_passes(recipe):
+    passes = Shrinking(f"training the {name}", recipe.pass_size, least=2 if statistics else 1)
+
+    def gradients(step: int, size: int) -> Tensor:
+        optimiser.zero_grad()
+        total, after = torch.zeros((), device=hardware.device()), None
+        for rows, weight in _own_passes(recipe, size):
             torch.manual_seed(stable_seed(seed, name, step, rows.start))
             with hardware.attention_for_training():
                 with hardware.autocast():
@@ -70,11 +72,17 @@ def optimise(
                 scaler.scale(loss).backward()
             total += loss.detach()
             # Only a step's first pass counts in the statistics, whoever runs the others.
-            if first is None:
-                first = [tensor.clone() for tensor in statistics]
-            else:
-                for tensor, value in zip(statistics, first, strict=True):
-                    tensor.copy_(value)
+            if after is None and size < recipe.batch_size:
+                after = [tensor.clone() for tensor in statistics]
+        for tensor, value in zip(statistics, after or (), strict=False):
+            tensor.copy_(value)
+        return total
+
+    for step in range(len(losses), steps):
+        workspace.report(name, step, steps)
+        for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
+            group["lr"] = rate * rate_at(recipe, step, steps)
+        total = passes.attempt(partial(gradients, step))
         replicas.add_up(total, trained)
         losses.append(total.item())
         if not math.isfinite(losses[-1]):
@@ -87,18 +95,21 @@ def optimise(
             nn.utils.clip_grad_norm_(clipped or trained, recipe.clip_norm)
         scaler.step(optimiser)
         scaler.update()
-        optimiser.zero_grad()
         if replicas.rank() == 0 and (step == steps - 1 or checkpoint.is_due()):
             checkpoint.save(losses)
+    optimiser.zero_grad()
     replicas.copy_from_first(statistics)
     workspace.report(name, steps, steps)
     return losses
 
 
-def _own_passes(recipe: Recipe) -> list[tuple[slice, float]]:
-    """The rows of each micro-batch that this replica runs, and its weight in the loss."""
-    size = recipe.pass_size
-    starts = range(0, recipe.batch_size, size)[replicas.rank() :: replicas.count()]
+def _own_passes(recipe: Recipe, size: int) -> list[tuple[slice, float]]:
+    """The rows of each micro-batch that this replica runs, and its weight in the loss.
+
+    The recipe's own micro-batches are shared out, so replicas need not agree on a lower `size`.
+    """
+    firsts = range(0, recipe.batch_size, recipe.pass_size)[replicas.rank() :: replicas.count()]
+    starts = (start for first in firsts for start in range(first, first + recipe.pass_size, size))
     passes = [(slice(start, start + size), size / recipe.batch_size) for start in starts]
     # A replica with no share still needs gradients, of zero, to join in their sum.
     return passes or [(slice(0, size), 0.0)]

@@ -4,6 +4,7 @@ The harness sets it for each stage, so that methods need not pass it around. Wit
 runs silently and keeps no checkpoints.
 """
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -24,6 +25,8 @@ class Workspace:
     precision: Precision = "auto"
     checkpoints: Path | None = None
     report: Callable[[str, int, int], None] = _silent
+    warn: Callable[[str], None] = warnings.warn
+    """Tells of a departure from the settings, which the records must show."""
     models: Mapping[str, Path] = field(default_factory=dict)
     """The folder of each model that the stage's settings name."""
 

@@ -19,7 +19,7 @@ from benchmarks.commands.run import SuiteRun
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.catalogue import DATASETS
 from benchmarks.execution.run import execute
-from benchmarks.execution.schedule import missing_work
+from benchmarks.execution.schedule import Goal
 from benchmarks.files import write_json
 from methods import registry
 
@@ -137,7 +137,7 @@ def main(cache: Path) -> None:
                 settings = fit | best(name) | {f"{name}.{k}": v for k, v in candidate.items()}
                 runs.append((name, settings, plan(name, settings, cache, console)))
         trials = [trial.stages for *_, run in runs for trial in run.trials]
-        execute(missing_work(trials), runs[0][2].graph.machine, console)
+        execute(Goal(trials), runs[0][2].graph, console)
         for name, settings, run in runs:
             scores = run.trials[-1].result.job.folder / "scores.json"
             balanced = round(json.loads(scores.read_bytes())["metrics"]["balanced"], 2)

@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.datasets import aviary
 from benchmarks.datasets.dataset import Exam
+from benchmarks.execution.failures import Failure
 from benchmarks.execution.schedule import Schedule, missing_work
 from benchmarks.graph import code
 from benchmarks.graph.digests import FileFacts, file_digest
@@ -141,6 +142,6 @@ def test_trials_wait_for_shared_stages_and_a_failure_drops_only_its_dependants(g
                 run_job(work.stages[0].job)
                 schedule.finish(work)
             except RuntimeError as error:
-                schedule.finish(work, str(error))
+                schedule.finish(work, Failure.of(str(error)))
     assert waves == [[("s", False), ("!", False)], [("a", True), ("c", True)]]
-    assert schedule.failures == {broken: "broke after writing"}
+    assert schedule.failures == {broken: Failure.of("broke after writing")}

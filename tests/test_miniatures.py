@@ -76,7 +76,7 @@ def test_pretrain_makes_models_in_the_shipped_form(graph, configure):
             {path.relative_to(root).as_posix() for path in root.rglob("*")}
             for root in (folder, SHIPPED / name)
         )
-        assert made - {"stage.json"} == shipped
+        assert made - {"stage.json", ".seal.json"} == shipped
     config = configure()
     with working_in(replace(current(), models=folders)):
         (image,) = Sampler(DiffusionBase.load(config.generator), config.sampling)(["a bird"], [0])

@@ -15,7 +15,7 @@ from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.catalogue import DATASETS
 from benchmarks.datasets.dataset import Dataset, Exam
-from benchmarks.execution.schedule import missing_work
+from benchmarks.execution.schedule import Goal
 from benchmarks.report.recording import make_record
 from benchmarks.stages.text import read_texts
 from benchmarks.suites.plan import SeedPlan
@@ -85,7 +85,7 @@ def plan_for(tiny, endpoint, birds, graph):
         )
         plan = SeedPlan(graph, setup.config, Dataset(uncaptioned, uncaptioned), 0)
         (trial,) = plan.trials(setup.methods[0], backbone, [], Exam(uncaptioned))
-        return setup, trial, Preflight(setup, graph, missing_work([trial.stages]))
+        return setup, trial, Preflight(setup, graph, Goal([trial.stages]), Console())
 
     return plan_for
 
@@ -208,14 +208,15 @@ def test_every_model_that_cannot_be_had_is_named_with_its_setting(plan_for, tiny
 def test_a_missing_key_stops_the_run_before_any_work(plan_for, monkeypatch, endpoint):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     with pytest.raises(InputError, match="ANTHROPIC_API_KEY"):
-        plan_for("sca")[2].get_ready(Console())
-    plan_for("da-fusion")[2].get_ready(Console())  # it writes its own prompts
+        plan_for("sca")[2].get_ready()
+    plan_for("da-fusion")[2].get_ready()  # it writes its own prompts
     assert endpoint.keys == []
 
 
 def test_the_estimate_counts_the_images_and_requests(plan_for):
     preflight, console = plan_for("sca", ("pool.floor", 1000))[2], Console(record=True, width=200)
-    preflight.show_estimate(console)
+    preflight.console = console
+    preflight.show_estimate()
     text = console.export_text()
     assert "12.3 MB of images" in text  # 3,000 files of one block
     assert "at least 375 requests" in text  # of eight prompts

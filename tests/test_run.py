@@ -118,6 +118,10 @@ def test_a_failing_method_exits_1_and_leaves_the_others_their_rows(first, out, t
     assert "DA-Fusion: failed (DA-Fusion · fit" in result.stdout
     assert [record.method for record in records(tmp_path)] == ["sca", "vanilla"]
     assert "| DA-Fusion | failed |" in (tmp_path / "tables/longtail-aviary-smoke.md").read_text()
+    (failed,) = (run for run in mlflow_runs(tmp_path) if run.info.status != "FINISHED")
+    assert (failed.info.run_name, failed.info.status) == ("da-fusion_mini-cnn_seed0", "FAILED")
+    (log,) = tmp_path.glob(f"mlartifacts/{failed.info.run_id}/artifacts/log.txt")
+    assert "Traceback" in log.read_text() and "loss is nan" in log.read_text()
 
 
 def test_a_terminal_without_unicode_still_gets_the_table(first, out, monkeypatch):

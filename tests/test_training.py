@@ -62,8 +62,51 @@ def test_a_memo_computes_each_key_once_and_stays_within_its_bound():
         computed.extend(keys)
         return (torch.tensor(keys).float().square(),)
 
-    memo = Memo(square, max_bytes=12)
+    memo = Memo(square, batch=1, max_bytes=12)
     assert memo([1, 2, 1])[0].tolist() == [1, 4, 1]
     assert memo([2, 3, 4, 5, 6])[0].tolist() == [4, 9, 16, 25, 36]
     assert computed == [1, 2, 3, 4, 5, 6]
     assert memo.rows.currsize == 12
+
+
+def test_a_memos_rows_do_not_depend_on_what_else_was_asked_for():
+    def by_batch_size(keys):
+        return (torch.tensor(keys) * 1000 + len(keys),)
+
+    assert Memo(by_batch_size)([7])[0].item() == Memo(by_batch_size)(range(20))[0][7].item()
+
+
+@pytest.mark.parametrize("keep", [0, 0.5, 1])
+def test_a_damaged_checkpoint_is_passed_over(keep, tmp_path, monkeypatch):
+    weights = train()[0]
+    monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
+    with working_in(replace(current(), checkpoints=tmp_path)):
+        with pytest.raises(KeyboardInterrupt):
+            train(stop_at=6)
+        saved = (path := tmp_path / "test.pt").read_bytes()
+        tensor = torch.load(path)["tensors"][0].detach().numpy().tobytes()
+        path.write_bytes(saved.replace(tensor, bytes(len(tensor)))[: int(keep * len(saved))])
+        resumed, _, ran = train()
+    assert ran == list(range(10))
+    torch.testing.assert_close(resumed, weights, rtol=0, atol=0)
+
+
+def test_running_out_of_memory_lowers_the_micro_batch_and_keeps_the_batch():
+    def fit(room):
+        torch.manual_seed(0)
+        model, inputs, warnings = nn.Linear(3, 1), torch.randn(12, 3), []
+
+        def loss_at(step, rows):
+            if step and rows.stop == 12 and len(inputs[rows]) > room:  # after other passes
+                raise torch.OutOfMemoryError
+            return (model(inputs[rows]) - 1).square().mean()
+
+        recipe = Recipe(batch_size=12, micro_batch=6, optimiser="sgd", learning_rate=0.1)
+        with working_in(replace(current(), warn=warnings.append)):
+            return optimise("line", model, loss_at, recipe, steps=4, seed=0), warnings
+
+    (whole, silent), (lowered, warnings) = fit(6), fit(4)
+    assert lowered == pytest.approx(whole, rel=1e-5) and not silent
+    assert warnings == ["training the line ran out of GPU memory, and went on 3 at a time."]
+    with pytest.raises(torch.OutOfMemoryError):
+        fit(0)

@@ -12,7 +12,7 @@ from benchmarks.config.settings import Config
 from benchmarks.datasets.custom.captions import METADATA
 from benchmarks.datasets.custom.folder import SHEET
 from benchmarks.execution.run import execute
-from benchmarks.execution.schedule import missing_work
+from benchmarks.execution.schedule import Goal
 from benchmarks.graph.models import MINIATURES
 from benchmarks.own.export import export_pool
 from benchmarks.own.saved import Fitted
@@ -46,8 +46,8 @@ class Augmentation:
             config = _shortened(config, self.method)
         self.plan = PoolPlan(graph, config, dataset, dataset.train, seed)
         self.pool = self.plan.pool(self.method)
-        self.work = missing_work([], [self.pool, self.plan.fitted(self.method)])
-        self.preflight = Preflight(setup, graph, self.work)
+        self.goal = Goal(others=[self.pool, self.plan.fitted(self.method)])
+        self.preflight = Preflight(setup, graph, self.goal, console)
         self.title = f"{self.method.title} on {setup.dataset.title}, profile {setup.profile}"
         if preview:
             self.title += f": a preview after {PREVIEW_TRAINING:.0%} of the training"
@@ -64,7 +64,7 @@ class Augmentation:
                 f"{self.method.title}: {note}"
                 for note in generation_notes(self.method, train, config)
             ),
-            f"Work: {len(self.work)} stages to run, {self.plan.graph.machine}.",
+            f"Work: {len(self.preflight.stages)} stages to run, {self.plan.graph.machine}.",
         ):
             self.console.print(f"  {line}")
         if (
@@ -79,8 +79,8 @@ class Augmentation:
         self.console.print()
 
     def run(self) -> bool:
-        self.preflight.get_ready(self.console)
-        return not execute(self.work, self.plan.graph.machine, self.console)
+        self.preflight.get_ready()
+        return not execute(self.goal, self.plan.graph, self.console)
 
     def write_images(self, out: Path) -> None:
         pool = read_pool(self.pool.job.folder)

@@ -11,7 +11,7 @@ from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.aviary import draw_split
 from benchmarks.execution.run import execute
-from benchmarks.execution.schedule import missing_work
+from benchmarks.execution.schedule import Goal
 from benchmarks.graph.models import SHIPPED
 from benchmarks.graph.stages import Stage
 from benchmarks.report.table import cell
@@ -47,10 +47,9 @@ def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
     rows["Drawn birds after the VAE"] = [
         graph.add(f"{STAGES}:judge_reconstructions", "Judge", 0.2, judge=judge, **drawn)
     ]
-    stages = [stage for row in rows.values() for stage in row]
-    work = missing_work([], stages)
-    Preflight(setup, graph, work).get_ready(console)
-    if execute(work, graph.machine, console):
+    goal = Goal(others=[stage for row in rows.values() for stage in row])
+    Preflight(setup, graph, goal, console).get_ready()
+    if execute(goal, graph, console):
         return False
 
     table = Table("Images", "Habitat", "Species", "All traits", box=box.SIMPLE_HEAD, pad_edge=False)

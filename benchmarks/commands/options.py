@@ -30,6 +30,15 @@ def writable(folder: Path) -> Path:
     return folder
 
 
+def writable_results(out: Path) -> Path:
+    """With the folders that earlier runs made in it, which would otherwise fail only at the end."""
+    out = writable(out)
+    for name in ("records", "failures", "tables", "sheets", "galleries"):
+        if (out / name).exists():
+            writable(out / name)
+    return out
+
+
 def unused(folder: Path) -> Path:
     """A place for a new folder. What a user has there is never overwritten."""
     folder = folder.expanduser().resolve()

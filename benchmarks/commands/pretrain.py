@@ -6,11 +6,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from benchmarks.execution.run import execute
-from benchmarks.execution.schedule import missing_work
-from benchmarks.graph.job import SUMMARY
+from benchmarks.execution.run import check_cache, execute
+from benchmarks.execution.schedule import Goal
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import MINIATURES
+from benchmarks.graph.seal import SEAL, SUMMARY
 from benchmarks.graph.stages import Graph, Stage
 from methods.errors import InputError
 from methods.settings import Recipe
@@ -54,9 +54,10 @@ def pretrain(out: Path, cache: Path, budget: float, console: Console) -> bool:
     # One at a time with every core, since the U-Net takes most of the time.
     graph = Graph(cache, Machine.detect(slots=1))
     stages = miniature_stages(graph, budget)
-    if execute(missing_work([], list(stages.values())), graph.machine, console):
+    check_cache(goal := Goal(others=list(stages.values())), console)
+    if execute(goal, graph, console):
         return False
     for name, stage in stages.items():
-        shutil.copytree(stage.job.folder, out / name, ignore=shutil.ignore_patterns(SUMMARY))
+        shutil.copytree(stage.job.folder, out / name, ignore=shutil.ignore_patterns(SEAL, SUMMARY))
         console.print(f"Wrote {out / name}")
     return True

@@ -21,9 +21,13 @@ from methods.settings import Recipe
 OFFLINE = ("smoke", "mini")
 
 
-def ablations(profile: str | None, dataset: DatasetEntry, console: Console) -> list[str]:
+def ablations(
+    profile: str | None, dataset: DatasetEntry, cluster: str | None, console: Console
+) -> list[str]:
     """Table 6's methods, but for those that the profile leaves out."""
-    left_out = load_config(default_profile(profile, dataset), dataset, SUITES["ablation"]).left_out
+    left_out = load_config(
+        default_profile(profile, dataset, cluster), dataset, SUITES["ablation"]
+    ).left_out
     methods = find_layout("table6").methods
     for method in filter(left_out.__contains__, methods):
         console.print(f"Left out: {method}: {left_out[method]}.")

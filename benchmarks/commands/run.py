@@ -10,10 +10,10 @@ from rich.console import Console
 
 from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
+from benchmarks.execution.failures import Failure
 from benchmarks.execution.run import execute
-from benchmarks.execution.schedule import missing_work
+from benchmarks.execution.schedule import Goal
 from benchmarks.files import file_name, write_json, write_text
-from benchmarks.graph.stages import in_order
 from benchmarks.report.charts import sweep_charts
 from benchmarks.report.experiments import Experiment, experiments
 from benchmarks.report.formats import markdown, terminal
@@ -49,24 +49,26 @@ class SuiteRun:
         )
         self.setup, self.trials = self.plan.setup, self.plan.trials
         # Seed by seed, so that whole rows come early; in a seed, the slowest methods start first.
-        self._order = sorted(
+        order = sorted(
             self.trials,
             key=lambda t: (setup.seeds.index(t.seed), -setup.methods.index(t.method)),
         )
-        self.work = missing_work([trial.stages for trial in self._order])
-        self.preflight = Preflight(self.setup, self.graph, self.work)
+        read = [stage for trial in order for stage in trial.recorded]
+        self.goal = Goal([trial.stages for trial in order], read)
+        self.preflight = Preflight(self.setup, self.graph, self.goal, console)
         self.records: dict[Trial, Record] = {}
 
     def show_plan(self) -> None:
         setup, machine, say = self.setup, self.graph.machine, self.console.print
-        stages = in_order((trial.result for trial in self.trials), lambda stage: True)
         second = [entry.title for entry in setup.rebalancers]
         backbones = [
             name for name in dict.fromkeys(trial.backbone for trial in self.trials) if name
         ]
-        to_run = sum(len(work.stages) for work in self.work)
+        to_run, stages = len(self.preflight.stages), self.goal.lineage
         firsts = (t for t in self.trials if t.seed == setup.seeds[0] and not t.rebalance)
-        (outline,) = experiments([make_record(trial, self.plan, error="") for trial in firsts])
+        (outline,) = experiments(
+            [make_record(trial, self.plan, Failure("", "")) for trial in firsts]
+        )
         say(
             f"Plan: {setup.suite.name} on {setup.dataset.title}, profile {setup.profile}",
             style="bold",
@@ -84,16 +86,18 @@ class SuiteRun:
 
     def run(self) -> bool:
         """Whether every trial succeeded."""
-        self.preflight.get_ready(self.console)
+        self.preflight.get_ready()
         self._record_finished(announce=False)
-        self.work = missing_work(
-            [trial.stages for trial in self._order]
-        )  # another run may have done some
-        failures = execute(self.work, self.graph.machine, self.console, self._record_finished)
+        failures = execute(self.goal, self.graph, self.console, self._record_finished)
         self._record_finished()
         for trial in (trial for trial in self.trials if trial not in self.records):
-            causes = (f"{s.label}: {failures[s]}" for s in trial.result.missing() if s in failures)
-            record = make_record(trial, self.plan, next(causes, "it did not run"))
+            behind = (stage for end in trial.recorded for stage in end.missing())
+            own = (
+                Failure(f"{stage.label}: {failures[stage].cause}", failures[stage].log)
+                for stage in behind
+                if stage in failures
+            )
+            record = make_record(trial, self.plan, next(own, Failure.of("it did not run")))
             self.records[trial] = record.save(self.out)
         mark_used(self.out, self.records.values())
         self._report()
@@ -101,7 +105,7 @@ class SuiteRun:
 
     def _record_finished(self, announce: bool = True) -> None:
         for trial in self.trials:
-            if trial not in self.records and trial.result.job.is_done:
+            if trial not in self.records and all(s.job.is_done for s in trial.recorded):
                 self.records[trial] = record = make_record(trial, self.plan).save(self.out)
                 if announce:
                     (alone,) = experiments([record])
@@ -136,7 +140,7 @@ class SuiteRun:
         say, own = self.console.print, [self.records[trial] for trial in self.trials]
         found = experiments(own)
         tables = [table for experiment in found for table in suite_tables(experiment)]
-        say("\n" * bool(self.work) + terminal(tables))
+        say("\n" * bool(self.preflight.stages) + terminal(tables))
         write_text(table := self.out / "tables" / f"{own[0].run_name}.md", markdown(tables))
         say(f"Table:   {table}")
         for sheet in self._sheets(found[0]):

@@ -13,6 +13,7 @@ from benchmarks.config.settings import Config
 from benchmarks.config.tree import flatten
 from benchmarks.datasets.catalogue import DATASETS, DatasetEntry, own_data
 from benchmarks.graph.machine import Machine, has_gpu
+from benchmarks.graph.needs import GIB
 from benchmarks.suites.catalogue import SUITES, Suite, misfit
 from methods import registry
 from methods.entry import Entry
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from benchmarks.graph.stages import Graph
     from methods.data.images import Category
 
-NEUTRAL = {"workers", "replicas", "precision", "prompts"}
+NEUTRAL = {"workers", "replicas", "threads", "memory_gb", "precision", "prompts"}
 """The paper's own prompts came from an endpoint, which the profile cannot name for a user."""
 READ_IN_A_DRY_RUN = 20_000
 """More new photos than this would take minutes to check."""
@@ -48,6 +49,7 @@ class Setup:
     seeds: list[int]
     changed: list[str]
     """The settings that differ from the profile's, of those that can move a result."""
+    cluster: str | None = None
 
     @classmethod
     def check(
@@ -62,11 +64,12 @@ class Setup:
         suite: Suite = SUITES["longtail"],
         backbones: Sequence[str] = (),
         rebalancers: Sequence[str] = (),
+        cluster: str | None = None,
     ) -> Self:
         named = {registry.method(name) for name in methods}
         second = list(dict.fromkeys(map(registry.rebalancer, rebalancers)))
         chosen = [entry for entry in registry.entries() if entry in named]
-        profile = default_profile(profile, dataset)
+        profile = default_profile(profile, dataset, cluster)
         config, protocol = load_config(profile, dataset, suite, file, assignments), suite
         if borrows_protocol(suite):
             protocol = SUITES[(config.quality if suite.measures_pools else config.sweep).protocol]
@@ -92,6 +95,7 @@ class Setup:
             backbones=names,
             seeds=parse_seeds(seeds),
             changed=_changed(config, load_config(profile, dataset, protocol)),
+            cluster=cluster,
         )
         setup._refuse_misfits()
         return setup
@@ -132,6 +136,7 @@ class Setup:
         seed: int,
         file: Path | None,
         assignments: Sequence[Assignment],
+        cluster: str | None = None,
     ) -> Self:
         """One synthesizer on the user's own data."""
         setup = cls.check(
@@ -141,6 +146,7 @@ class Setup:
             seeds=str(seed),
             file=file,
             assignments=assignments,
+            cluster=cluster,
         )
         setup.only_synthesizers()
         return setup
@@ -165,15 +171,35 @@ class Setup:
             self.config,
             Photos(cache.resolve(), READ_IN_A_DRY_RUN if dry_run else None),
         )
+        machine = self._machine(cache.resolve())
         dataset = open_dataset(self.dataset, data_root, config.own_data, photos, only_train)
         classes = _with_meta_classes(dataset.train.classes, config)
         dataset = replace(dataset, train=replace(dataset.train, classes=classes))
-        machine = Machine.detect(config.precision, config.workers, config.replicas)
         return dataset, Graph(cache, machine, photos)
 
+    def _machine(self, cache: Path) -> Machine:
+        config = self.config
+        wishes = (config.precision, config.workers, config.replicas, config.threads)
+        if self.cluster:
+            from benchmarks.execution.cluster import cluster_machine
 
-def default_profile(named: str | None, dataset: DatasetEntry) -> str:
-    return find_profile(named or dataset.profile or ("gpu" if has_gpu() else "cpu"))
+            machine = cluster_machine(self.cluster, cache, *wishes)
+        else:
+            machine = Machine.detect(*wishes)
+        return replace(machine, memory=int(config.memory_gb * GIB) if config.memory_gb else None)
+
+
+def default_profile(named: str | None, dataset: DatasetEntry, cluster: str | None = None) -> str:
+    return find_profile(named or dataset.profile or ("gpu" if _has_gpus(cluster) else "cpu"))
+
+
+def _has_gpus(cluster: str | None) -> bool:
+    if not cluster:
+        return has_gpu()
+    from benchmarks.execution.cluster import connect, rooms
+
+    connect(cluster)
+    return any(node.gpus for node in rooms().values())
 
 
 def _changed(config: Config, usual: Config) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.quality.settings import QualitySettings
@@ -37,6 +37,10 @@ class Config(Settings):
     """Stages that run at once."""
     replicas: PositiveInt = 1
     """The most workers that one training is spread over."""
+    threads: PositiveInt | None = None
+    """CPU threads for each worker. None shares the cores out evenly."""
+    memory_gb: PositiveFloat | None = None
+    """Main memory for each worker, in GiB. None is estimated from each stage's models."""
     test_images_per_class: PositiveInt | None = None
     score_on: Literal["test", "held-out"] = "test"
     """For choosing settings: the training images that the seed's split leaves out."""

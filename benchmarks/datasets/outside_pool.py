@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from benchmarks.datasets.custom.captions import METADATA
+from benchmarks.datasets.custom.captions import METADATA, POOL_FORMAT
 from benchmarks.datasets.custom.folder import class_folders
 from benchmarks.datasets.custom.rows import csv_rows, json_rows
 from benchmarks.datasets.dataset import Dataset, photo_set
@@ -63,6 +63,14 @@ def read_outside_pool(
     return OutsidePool(images, _sources(rows, dataset, train), others, [row.weight for row in rows])
 
 
+def read_manifest(folder: Path) -> list[tuple[str, dict[str, Any]]]:
+    """Empty if there is none."""
+    rows = list(json_rows(folder / METADATA)) if (folder / METADATA).is_file() else []
+    if any(row.get("poolformat", POOL_FORMAT) != POOL_FORMAT for _, row in rows):
+        raise InputError(f"{folder} was made by a newer release. Upgrade to open it.")
+    return rows
+
+
 def _rows(folder: Path, gamma: float) -> Iterator[_Row]:
     if (folder / DIFF_MIX).is_file():
         rows = csv_rows(folder / DIFF_MIX, set(DIFF_MIX_COLUMNS).issubset)
@@ -71,10 +79,8 @@ def _rows(folder: Path, gamma: float) -> Iterator[_Row]:
             yield _Row(
                 place, folder / "data" / path, target, source, _share(strength, place) ** gamma
             )
-    elif (folder / METADATA).is_file() and all(
-        "label" in r for _, r in json_rows(folder / METADATA)
-    ):
-        for place, row in json_rows(folder / METADATA):
+    elif (manifest := read_manifest(folder)) and all("label" in row for _, row in manifest):
+        for place, row in manifest:
             weight = _share(row.get("weight", 1), place)
             other, source, prompt = (row.get(key) for key in ("sourcelabel", "source", "prompt"))
             if weight < 1 and other is None:

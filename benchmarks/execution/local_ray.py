@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,19 +13,23 @@ from unittest.mock import patch
 from benchmarks.graph.machine import Machine
 
 OBJECT_STORE_BYTES = 512 * 2**20  # stages exchange folders, so only their arguments go there
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner at any verbosity
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "86400",
+}
 
 
 @contextmanager
 def local_ray(machine: Machine) -> Iterator[None]:
     """Ray reads these variables when it is imported, so import it only inside this block."""
     os.environ.update(
-        RAY_USAGE_STATS_ENABLED="0",
+        QUIET,
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # binds to loopback, on Linux too
         RAY_AUTH_MODE="token",
         RAY_AUTH_TOKEN=_TOKEN,
-        RAY_AIR_NEW_OUTPUT="0",  # the new output prints a banner at any verbosity
-        TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
-        TUNE_DISABLE_SIGINT_HANDLER="1",
     )
     import ray
 
@@ -33,13 +38,11 @@ def local_ray(machine: Machine) -> Iterator[None]:
         # Without this file in its home, Ray asks the clouds' metadata addresses who hosts it.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         try:
-            with patch.dict(os.environ, HOME=home):
+            with patch.dict(os.environ, HOME=home), keeping_signals():
                 ray.init(
                     address="local",
                     include_dashboard=False,
-                    # The driver enforces the slots. The spare one is for the idle actor that
-                    # Tune keeps for its next trial.
-                    num_cpus=(machine.slots + 1) * machine.threads,
+                    num_cpus=machine.slots * machine.threads,
                     object_store_memory=OBJECT_STORE_BYTES,
                     log_to_driver=False,
                     logging_level=logging.CRITICAL,
@@ -48,6 +51,14 @@ def local_ray(machine: Machine) -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+
+
+@contextmanager
+def keeping_signals() -> Iterator[None]:
+    """Ray's start puts its own handler in place of ours."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    signal.signal(signal.SIGTERM, handler)
 
 
 _TOKEN = secrets.token_hex(32)  # one for the process, since Ray reads it only once

@@ -1,150 +1,82 @@
-"""Carries a schedule out: shared stages as Ray tasks, and trials on Ray Tune."""
+"""Carries a schedule out on long-lived workers. Trials go through Ray Tune."""
 
-import logging
-import tempfile
+import time
+from collections import Counter
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import ray
-from ray import tune
-from ray.tune.search import Searcher
 
+from benchmarks.execution.failures import Failure
 from benchmarks.execution.schedule import Schedule, Work
-from benchmarks.graph.job import run_job
-from benchmarks.graph.machine import Machine
+from benchmarks.execution.workers import Hired, Workers
+from benchmarks.graph.stages import Stage
 
-TICK_SECONDS = 0.1
-
-
-class Trial(tune.Trainable):
-    def step(self) -> dict[str, Any]:
-        for job in self.config["jobs"]():
-            run_job(job)
-        return {"done": True}
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        return True  # keeps the process, and the libraries that it has loaded, for the next trial
-
-
-class _Parcel:
-    """Carries a trial's jobs past Tune, which would copy and serialise them again and again."""
-
-    def __init__(self, work: Work) -> None:
-        self.packed = ray.cloudpickle.dumps([stage.job for stage in work.stages])
-
-    def __call__(self) -> Any:
-        return ray.cloudpickle.loads(self.packed)
+TICK_SECONDS = 0.05
+MOST_ATTEMPTS = 4
+"""Of a stage whose worker dies. A stage that raises an error would only raise it again."""
 
 
 class Driver:
-    def __init__(self, schedule: Schedule, machine: Machine, on_tick: Callable[[], None]) -> None:
-        self.schedule, self.on_tick = schedule, on_tick
-        self.cpus, self.gpus = machine.threads, int(machine.device == "cuda")
-        # An idle actor would hold a GPU, or several slots, that other work is waiting for.
-        self.reuse_actors = not self.gpus and machine.replicas == 1
-        self.task = ray.remote(max_retries=1)(run_job)
-        self.tasks: dict[Any, Work] = {}
-        self.released: list[Work] = []
-        self.trials: dict[str, Work] = {}
+    def __init__(
+        self,
+        schedule: Schedule,
+        workers: Workers,
+        on_tick: Callable[[], None],
+        on_retry: Callable[[Stage], None],
+    ) -> None:
+        self.schedule, self.workers = schedule, workers
+        self.on_tick, self.on_retry = on_tick, on_retry
+        self.queue: list[Work] = []
+        """Work that waits for a worker."""
+        self.released: list[tuple[Work, Hired]] = []
+        """Trials that have one, and wait for Tune."""
+        self.calls: dict[Any, tuple[Work, Hired]] = {}
+        self.deaths = Counter[Stage]()
 
     def run(self) -> None:
-        while not self.schedule.is_over:
-            self.tick()
-            if self.released:
-                self._tune()
+        if self.wait_for_trial():
+            from benchmarks.execution.trials import run_trials  # Tune is slow to import
 
-    def tick(self) -> None:
-        if self.tasks:
-            for task in ray.wait(list(self.tasks), timeout=TICK_SECONDS)[0]:
-                self._collect(task)
-        for work in self.schedule.start():
+            run_trials(self)
+
+    def wait_for_trial(self) -> bool:
+        """Whether there is one, as opposed to the schedule's being over."""
+        while not (self.released or self.schedule.is_over):
+            self.tick(TICK_SECONDS)
+        return bool(self.released)
+
+    def tick(self, patience: float = 0) -> None:
+        if not self.calls:
+            time.sleep(patience)
+        for call in ray.wait(list(self.calls), timeout=patience)[0] if self.calls else ():
+            work, worker = self.calls.pop(call)
+            try:
+                self.finish(work, worker, ray.get(call))
+            except ray.exceptions.RayError as error:
+                self.lose(work, worker, error)
+        self.queue += self.schedule.start()
+        for work, worker in self.workers.assign(self.queue):
+            self.queue.remove(work)
             if work.is_trial:
-                self.released.append(work)
+                self.released.append((work, worker))
             else:
-                needs = {"num_cpus": self.cpus * work.slots, "num_gpus": self.gpus * work.slots}
-                self.tasks[self.task.options(**needs).remote(work.stages[0].job)] = work
+                self.calls[worker.actor.run.remote(work.packed())] = (work, worker)
         self.on_tick()
 
-    def _collect(self, task: Any) -> None:
-        work = self.tasks.pop(task)
-        try:
-            ray.get(task)
-        except ray.exceptions.RayError as error:
-            self.schedule.finish(work, str(error))
+    def finish(self, work: Work, worker: Hired, failure: Failure | None) -> None:
+        if failure:
+            self.workers.dismiss(worker)  # CUDA's errors, for one, outlast the stage
         else:
-            self.schedule.finish(work)
+            self.workers.release(worker)
+        self.schedule.finish(work, failure)
 
-    def _tune(self) -> None:
-        """Run the released trials, and any that are released while those are under way."""
-        logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-        # Runs resume from our cache, so Tune's own files need not be kept.
-        with tempfile.TemporaryDirectory(prefix="sca-bench-") as storage:
-            tune.Tuner(
-                tune.with_resources(Trial, partial(_resources, self.cpus, self.gpus)),
-                tune_config=tune.TuneConfig(
-                    search_alg=_Releaser(self), num_samples=-1, reuse_actors=self.reuse_actors
-                ),
-                run_config=tune.RunConfig(
-                    storage_path=storage,
-                    verbose=0,
-                    callbacks=[_Watcher(self)],
-                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                ),
-            ).fit()
-
-
-def _resources(cpus: int, gpus: int, config: dict[str, Any]) -> Any:
-    return tune.PlacementGroupFactory(
-        [{"CPU": cpus * config["slots"], "GPU": gpus * config["slots"]}]
-    )
-
-
-class _Stateless:
-    """Tune pickles its searcher and callbacks to resume from. Ours have nothing worth saving."""
-
-    driver: Driver
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {}
-
-
-class _Releaser(_Stateless, Searcher):
-    """Offers Tune a trial only once its inputs exist and a slot is free."""
-
-    def __init__(self, driver: Driver) -> None:
-        super().__init__(metric="done", mode="max")
-        self.driver = driver
-
-    def suggest(self, trial_id: str) -> Any:
-        driver = self.driver
-        if driver.released:
-            driver.trials[trial_id] = work = driver.released.pop(0)
-            return {"label": work.stages[0].label, "slots": work.slots, "jobs": _Parcel(work)}
-        # With no trial under way, Tune would block here while its idle actors hold the resources
-        # that shared stages need. So it ends, and the driver starts it again for the next trial.
-        return None if driver.trials else self.FINISHED
-
-    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """The watcher hears of it too, along with the error's text."""
-
-    def get_state(self) -> dict[str, Any]:
-        return {}
-
-    def save(self, checkpoint_path: str) -> None:
-        Path(checkpoint_path).touch()
-
-
-class _Watcher(_Stateless, tune.Callback):
-    def __init__(self, driver: Driver) -> None:
-        self.driver = driver
-
-    def on_step_end(self, **info: Any) -> None:
-        self.driver.tick()
-
-    def on_trial_complete(self, *, trial: Any, **info: Any) -> None:
-        self.driver.schedule.finish(self.driver.trials.pop(trial.trial_id))
-
-    def on_trial_error(self, *, trial: Any, **info: Any) -> None:
-        self.driver.schedule.finish(self.driver.trials.pop(trial.trial_id), str(trial.get_error()))
+    def lose(self, work: Work, worker: Hired, error: BaseException) -> None:
+        stage = next((stage for stage in work.stages if not stage.job.is_done), work.stages[-1])
+        self.deaths[stage] += 1
+        if self.deaths[stage] == MOST_ATTEMPTS:
+            cause = f"its worker died {MOST_ATTEMPTS} times, perhaps for lack of memory"
+            return self.finish(work, worker, Failure.of(str(error), cause))
+        self.workers.dismiss(worker)
+        self.on_retry(stage)
+        self.queue.insert(0, work)

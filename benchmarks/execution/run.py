@@ -1,51 +1,91 @@
-"""Runs whatever a plan still lacks."""
+"""Runs whatever a goal still lacks."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from benchmarks.execution import plug_ins
+from benchmarks.execution.failures import Failure, StoppedError, full_disk
 from benchmarks.execution.local_ray import local_ray
 from benchmarks.execution.progress import Display
-from benchmarks.execution.schedule import Schedule, Work
+from benchmarks.execution.schedule import Goal, Schedule, Work, missing_work
 from benchmarks.files import write_text
-from benchmarks.graph.machine import Machine
-from benchmarks.graph.stages import Stage
+from benchmarks.graph.audit import audit, repairs
+from benchmarks.graph.stages import Graph, Stage
+
+if TYPE_CHECKING:
+    from benchmarks.execution.workers import Workers
+
+PATIENCE_SECONDS = 30
+
+
+def check_cache(goal: Goal, console: Console) -> None:
+    for stage, reason in audit(goal.lineage):
+        console.print(f"Dropped from the cache: {stage.label}, since {reason}.", style="yellow")
 
 
 def execute(
-    work: Sequence[Work],
-    machine: Machine,
-    console: Console,
-    on_finish: Callable[[], None] = lambda: None,
-) -> dict[Stage, str]:
-    """The cause for each stage that failed. `on_finish` is called whenever some work has ended."""
-    if not work:
+    goal: Goal, graph: Graph, console: Console, on_finish: Callable[[], None] = lambda: None
+) -> dict[Stage, Failure]:
+    """The stages that failed. `on_finish` is called whenever some work has ended."""
+    if not goal.work():
         return {}
-    schedule = Schedule(work, machine.slots)
+    machine, failures = graph.machine, dict[Stage, Failure]()
+    with nullcontext() if machine.cluster else local_ray(machine):
+        from benchmarks.execution.workers import Workers  # imports Ray, so not before `local_ray`
+
+        targets = {target for stage in goal.lineage for target in stage.job.code}
+        workers = Workers(machine, plug_ins.send(targets, graph.cache) if machine.cluster else {})
+        while work := [w for w in goal.work() if failures.keys().isdisjoint(_behind(w, failures))]:
+            first = repairs(goal.lineage, [stage for item in work for stage in item.stages])
+            work = missing_work([], first) if first else work
+            watched = (lambda: None) if first else on_finish
+            failures |= _carry_out(work, graph, workers, console, watched)
+            if first:
+                check_cache(goal, console)
+    return failures
+
+
+def _behind(work: Work, failures: dict[Stage, Failure]) -> list[Stage]:
+    return work.stages[-1].missing() if failures else []
+
+
+def _carry_out(
+    work: Sequence[Work],
+    graph: Graph,
+    workers: "Workers",
+    console: Console,
+    on_finish: Callable[[], None],
+) -> dict[Stage, Failure]:
+    from benchmarks.execution.on_ray import Driver
+
+    schedule = Schedule(work, graph.machine.slots)
     display = Display(console, [stage for item in work for stage in item.stages])
-    reported: dict[Stage, str] = {}
-    ended = 0
+    reported, ended = set[object](), 0
 
     def on_tick() -> None:
         nonlocal ended
         display.update([stage for item in schedule.running for stage in item.stages])
-        for stage in schedule.failures.keys() - reported:
-            reported[stage] = _report_failure(stage, schedule.failures[stage], console)
         if ended < schedule.ended:
             ended = schedule.ended
             on_finish()
+        for stage in schedule.failures.keys() - reported:
+            reported.add(stage)
+            if (failure := schedule.failures[stage]).is_full_disk:
+                raise StoppedError(full_disk(graph.cache))
+            write_text(log := stage.job.scratch / "error.txt", failure.log)
+            console.print(f"Failed: {stage.label}: {failure.cause}", style="red")
+            console.print(f"  The whole error is in {log}")
+        for size in {w.size for w in workers.unplaced if w.waited > PATIENCE_SECONDS} - reported:
+            reported.add(size)
+            console.print(f"Waiting for a node with {size} free.", style="yellow")
 
-    with display.bars, local_ray(machine):
-        from benchmarks.execution.on_ray import Driver  # imports Ray, so not before `local_ray`
+    def on_retry(stage: Stage) -> None:
+        console.print(f"A worker died in {stage.label}. Trying again.", style="yellow")
 
-        Driver(schedule, machine, on_tick).run()
+    with display.bars:
+        Driver(schedule, workers, on_tick, on_retry).run()
         on_tick()
-    return reported
-
-
-def _report_failure(stage: Stage, error: str, console: Console) -> str:
-    cause = error.strip().splitlines()[-1]
-    write_text(log := stage.job.scratch / "error.txt", error)
-    console.print(f"Failed: {stage.label}: {cause}", style="red")
-    console.print(f"  The whole error is in {log}")
-    return cause
+    return schedule.failures

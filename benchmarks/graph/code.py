@@ -8,6 +8,8 @@ from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from methods.loading import file_at
+
 OWN_PACKAGES = ("benchmarks", "methods", "sca", "baselines")
 LIBRARIES = (
     *("torch", "torchvision", "diffusers", "transformers", "peft", "timm", "open_clip_torch"),
@@ -27,29 +29,33 @@ def library_versions() -> dict[str, str]:
 
 @cache
 def fingerprint(place: str) -> str:
-    """Covers a module and all that it imports from our packages or its own, comments aside.
+    """Covers all of its `sources`, comments aside."""
+    return digest(
+        repr(sorted((name, _read(name, path)[0]) for name, path in sources(place).items()))
+    )
+
+
+def sources(place: str) -> dict[str, Path]:
+    """A module and all that it imports from our packages or its own, by name.
 
     A file's own are the modules and packages beside it.
     """
-    beside, module = (
-        (Path(place).parent, Path(place).stem) if place.endswith(".py") else (None, place)
-    )
+    file = file_at(place)
+    beside, module = (file.parent, file.stem) if place.endswith(".py") else (None, place)
     packages = {*OWN_PACKAGES, *([] if beside else [module.partition(".")[0]])}
-    found: dict[str, str] = {}
+    found: dict[str, Path] = {}
     waiting = [module]
     while waiting:
         if (name := waiting.pop()) not in found:
             path = _source(name) if name.partition(".")[0] in packages else None
             if beside and not path:
-                path = (
-                    Path(place) if name == module else _file_of(beside.joinpath(*name.split(".")))
-                )
+                path = file if name == module else _file_of(beside.joinpath(*name.split(".")))
             if path:
-                found[name], imports = _read(name, path)
-                waiting += imports
+                found[name] = path
+                waiting += _read(name, path)[1]
     if module not in found:
         raise ModuleNotFoundError(f"Found no source for the module {module}.")
-    return digest(repr(sorted(found.items())))
+    return found
 
 
 def _file_of(stem: Path) -> Path | None:

@@ -1,5 +1,6 @@
 """What has been learnt from files' content, remembered so that a rerun reads nothing twice."""
 
+import errno
 import hashlib
 import os
 import sqlite3
@@ -21,6 +22,12 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
+def stamp_of(path: Path | str) -> str:
+    """The change time catches a file that was replaced with its old time restored."""
+    stat = os.stat(path)  # noqa: PTH116
+    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
 class FileFacts:
     """`read` gives a file's facts as text, or raises OSError. `table` names that kind of facts."""
 
@@ -30,6 +37,17 @@ class FileFacts:
     def of(self, paths: Sequence[Path], most: int | None = None) -> list[str | OSError]:
         """If over `most` files are new, none of them is read, and their facts are empty."""
         self.database.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            return self._of(paths, most)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                raise OSError(errno.ENOSPC, str(error), str(self.database)) from error
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+        self.database.unlink()  # all of it can be read again
+        return self._of(paths, most)
+
+    def _of(self, paths: Sequence[Path], most: int | None) -> list[str | OSError]:
         with closing(sqlite3.connect(self.database, timeout=60)) as db:
             db.execute(f"CREATE TABLE IF NOT EXISTS {self.table} (path PRIMARY KEY, stamp, facts)")
             query = f"SELECT facts FROM {self.table} WHERE path = ? AND stamp = ?"
@@ -37,12 +55,10 @@ class FileFacts:
             new: list[tuple[int, tuple[bytes, str]]] = []
             for index, path in enumerate(paths):
                 try:
-                    stat = path.stat()
+                    row = (os.fsencode(path), stamp_of(path))
                 except OSError as error:
                     facts.append(error.with_traceback(None))
                     continue
-                # The change time catches a file that was replaced with its old time restored.
-                row = (os.fsencode(path), f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}")
                 facts.append((db.execute(query, row).fetchone() or [""])[0])
                 if not facts[-1]:
                     new.append((index, row))

@@ -1,6 +1,7 @@
 """Runs one stage into the cache, in this process. Ray calls this, and so do tests."""
 
 import json
+import os
 import shutil
 import tempfile
 import time
@@ -11,15 +12,15 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from filelock import FileLock
-
-from benchmarks.files import write_json
-from benchmarks.graph.code import fingerprint
+from benchmarks.files import write_json, write_text
+from benchmarks.graph.code import digest, fingerprint
 from benchmarks.graph.machine import Machine
+from benchmarks.graph.needs import LIBRARIES, Needs
+from benchmarks.graph.seal import SUMMARY, Seal
+from benchmarks.graph.store import lock_of
 from methods.loading import place_of
 from methods.workspace import Workspace, working_in
 
-SUMMARY = "stage.json"
 REPORT_SECONDS = 0.5
 
 
@@ -35,6 +36,14 @@ class Job:
     replicas: int = 1
     code: Mapping[str, str] = field(default_factory=dict)
     """The fingerprints that its key was made of, by target."""
+    inputs: tuple[Path, ...] = ()
+    memory: int = LIBRARIES
+    """Bytes, for each replica."""
+
+    @property
+    def needs(self) -> Needs:
+        gpus = int(self.machine.device == "cuda")
+        return Needs(self.machine.threads, gpus, self.memory).times(self.replicas)
 
     @property
     def is_done(self) -> bool:
@@ -49,30 +58,51 @@ class Job:
         """The last `activity`, `done`, `total` and `seconds` reported; empty when not under way."""
         try:
             return dict(json.loads((self.scratch / "progress.json").read_bytes()))
-        except FileNotFoundError:
+        except (FileNotFoundError, ValueError):
             return {}
 
     def summary(self) -> dict[str, Any]:
         return dict(json.loads((self.folder / SUMMARY).read_bytes()))
 
 
+def look_again(folder: Path) -> None:
+    """NFS remembers that a name was missing, until the folder above it is opened."""
+    if folder.parent.is_dir():
+        os.scandir(folder.parent).close()
+
+
 def run_job(job: Job, on_progress: Callable[[], None] | None = None) -> None:
     job.folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(job.folder.with_suffix(".lock")):
+    with lock_of(job.folder):
+        for folder in (job.folder, *job.inputs):
+            look_again(folder)
         if job.is_done:
             return
+        inputs = {folder.name: Seal.read(folder).version for folder in job.inputs}
+        _open_scratch(job, digest(repr(sorted(inputs.items()))))
         # Beside the final folder, so that relative paths to other stages survive the rename.
         draft = job.folder.with_suffix(".draft")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
-        if job.replicas > 1:
-            from methods.replicas import run_replicas  # imports torch
+        try:
+            if job.replicas > 1:
+                from methods.replicas import run_replicas  # imports torch
 
-            run_replicas(partial(_compute, job, draft, None), job.replicas)
-        else:
-            _compute(job, draft, on_progress, 0)
-        draft.rename(job.folder)
+                run_replicas(partial(_compute, job, draft, None), job.replicas)
+            else:
+                _compute(job, draft, on_progress, 0)
+            Seal.of(draft, inputs).write(draft)
+            draft.rename(job.folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
         shutil.rmtree(job.scratch, ignore_errors=True)
+
+
+def _open_scratch(job: Job, inputs: str) -> None:
+    """A checkpoint is of no use once an input has been made anew."""
+    if not (mark := job.scratch / f"inputs-{inputs}").exists():
+        shutil.rmtree(job.scratch, ignore_errors=True)
+        write_text(mark, "")
 
 
 def _compute(job: Job, out: Path, on_progress: Callable[[], None] | None, rank: int) -> None:
@@ -84,17 +114,21 @@ def _compute(job: Job, out: Path, on_progress: Callable[[], None] | None, rank: 
     function = resolve_name(job.function)
     job.machine.occupy()
     workspace = Workspace(
-        precision=job.machine.precision, checkpoints=job.scratch, models=job.models
+        precision=job.machine.precision,
+        checkpoints=job.scratch,
+        models=job.models,
+        warn=lambda text: write_text(job.scratch / f"{digest(text)}.warning", text),
     )
     if rank == 0:
         reporter = _Reporter(job, on_progress)
         with working_in(replace(workspace, report=reporter)):
             function(out, **job.arguments)
         cost = {"seconds": reporter.seconds(), "replicas": job.replicas}
-        write_json(out / SUMMARY, cost | job.machine.describe())
+        warnings = sorted(path.read_text("utf-8") for path in job.scratch.glob("*.warning"))
+        write_json(out / SUMMARY, cost | job.machine.describe() | {"warnings": warnings})
     else:
         # Every replica ends with the same weights, so only the first one's output is kept.
-        with working_in(workspace), tempfile.TemporaryDirectory(dir=out.parent) as spare:
+        with working_in(workspace), tempfile.TemporaryDirectory(dir=job.scratch) as spare:
             function(Path(spare), **job.arguments)
 
 

@@ -1,10 +1,11 @@
 """How this machine is shared among stages."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import which
 
+from methods.errors import InputError
 from methods.workspace import Format, Precision
 
 DEVICES = ("nvidiactl", "dxg", "kfd")  # NVIDIA, WSL and AMD
@@ -19,6 +20,15 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
+def abilities() -> tuple[int, Format]:
+    """How many GPUs there are, and the fastest format."""
+    import torch
+
+    from methods import hardware
+
+    return torch.cuda.device_count(), hardware.fastest_format()
+
+
 @dataclass(frozen=True)
 class Machine:
     device: str
@@ -29,27 +39,44 @@ class Machine:
     """CPU threads for each of them."""
     replicas: int = 1
     """How many slots one training is spread over."""
+    memory: int | None = None
+    """Bytes for each slot, in place of each stage's own estimate."""
+    cluster: str | None = None
+    """The address of the Ray cluster that this stands for."""
 
     @classmethod
     def detect(
-        cls, precision: Precision = "auto", slots: int | None = None, replicas: int = 1
+        cls,
+        precision: Precision = "auto",
+        slots: int | None = None,
+        replicas: int = 1,
+        threads: int | None = None,
     ) -> "Machine":
         """By default one stage on each GPU, or up to four on the CPU."""
-        import torch
         from joblib import cpu_count  # honours container limits, unlike os.cpu_count
 
-        from methods import hardware
+        gpus, fastest = abilities()
+        cores = cpu_count()
+        if threads and threads > cores:
+            raise InputError(f"threads is {threads}, and this machine has {cores} cores.")
+        slots = min(slots or gpus or 4, gpus or cores, cores // threads if threads else cores)
+        return cls(
+            "cuda" if gpus else "cpu",
+            fastest if precision == "auto" else precision,
+            slots,
+            threads or cores // slots,
+            min(replicas, slots),
+        )
 
-        gpus, cores = torch.cuda.device_count(), cpu_count()
-        slots = min(slots or gpus or 4, gpus or cores)
-        if precision == "auto":
-            precision = hardware.fastest_format()
-        threads = max(1, cores // slots)
-        return cls(hardware.device().type, precision, slots, threads, min(replicas, slots))
+    @property
+    def light(self) -> "Machine":
+        """For a stage that runs no model."""
+        return replace(self, device="cpu", threads=1)
 
     def __str__(self) -> str:
         spread = f", each training spread over {self.replicas}" if self.replicas > 1 else ""
-        return f"{self.slots} at a time on {self.device.upper()} in {self.precision}{spread}"
+        where = self.device.upper() + f" of the cluster {self.cluster}" * bool(self.cluster)
+        return f"{self.slots} at a time on {where} in {self.precision}{spread}"
 
     def occupy(self) -> None:
         import torch

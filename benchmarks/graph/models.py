@@ -1,6 +1,6 @@
 """Turns a model's name into a local folder and a revision, before any work starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.graph.code import digest
@@ -22,6 +22,8 @@ class Model:
     """Bytes."""
     problem: str | None = None
     """Why it cannot be had."""
+    size: int = 0
+    """Of its weights, in bytes."""
 
 
 class Models:
@@ -37,7 +39,9 @@ class Models:
             model = locate_model(key)
             if not (model.on_hub or model.problem):
                 model = self.in_folder(model.folder)
-            self.found[key] = model
+            files = {path for name in weights_of(key) for path in model.folder.glob(name)}
+            size = model.to_download + sum(path.stat().st_size for path in files)
+            self.found[key] = replace(model, size=size)
         return self.found[key]
 
     def in_folder(self, folder: Path) -> Model:

@@ -8,12 +8,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from benchmarks.graph.audit import audit, repairs
 from benchmarks.graph.code import digest, fingerprint, library_versions
 from benchmarks.graph.job import Job, run_job
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import Model, Models
+from benchmarks.graph.needs import LIGHT, memory_for
 from benchmarks.graph.photos import Photos
 from benchmarks.graph.reference import MethodRef
+from benchmarks.graph.store import use
 from methods.data.images import Category, ImageSet
 from methods.loading import place_of
 from methods.settings import ModelSettings
@@ -54,8 +57,14 @@ class Stage:
 
     def run_here(self, on_progress: Callable[["Stage"], None] = lambda stage: None) -> Path:
         """Run it and what it needs in this process, without Ray."""
-        for stage in self.missing():
-            run_job(stage.job, partial(on_progress, stage))
+        lineage = self.lineage()
+        audit(lineage)
+        while missing := self.missing():
+            first = repairs(lineage, missing)
+            for stage in first[0].missing() if first else missing:
+                run_job(stage.job, partial(on_progress, stage))
+            if first:
+                audit(lineage)
         return self.job.folder
 
 
@@ -75,6 +84,7 @@ def in_order(
 class Graph:
     def __init__(self, cache: Path, machine: Machine, photos: Photos | None = None) -> None:
         self.cache, self.machine = cache.resolve(), machine
+        use(self.cache, self)
         self.models, self.photos = Models(self.cache), photos or Photos(self.cache)
         self._stages: dict[str, Stage] = {}
         self._image_sets: dict[int, tuple[ImageSet, str]] = {}
@@ -105,18 +115,20 @@ class Graph:
         key = digest(repr((code, described, revisions, hardware, library_versions())))
         if key not in self._stages:
             kind = function.partition(":")[2].replace("_", "-")
+            inputs = tuple(part for part in parts if isinstance(part, Stage))
             job = Job(
                 function,
                 {name: _resolve(value) for name, value in arguments.items()},
                 self.cache / kind / key,
                 {name: model.folder for name, model in models.items()},
-                self.machine,
+                self.machine.light if kind in LIGHT else self.machine,
                 self.machine.replicas if spread else 1,
                 dict(
                     [code, *(_describe_code(p.target) for p in parts if isinstance(p, MethodRef))]
                 ),
+                tuple(stage.job.folder for stage in inputs),
+                self.machine.memory or memory_for(sum(model.size for model in models.values())),
             )
-            inputs = tuple(part for part in parts if isinstance(part, Stage))
             self._stages[key] = Stage(kind, label, effort, inputs, revisions, job)
         return self._stages[key]
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.datasets.custom.captions import METADATA
+from benchmarks.datasets.custom.captions import METADATA, POOL_FORMAT
 from benchmarks.datasets.custom.folder import SHEET
 from benchmarks.files import file_name, new_folder
 from benchmarks.report.sheet import draw_sheet, first_images
@@ -33,6 +33,7 @@ def export_pool(
                 "prompt": request.prompt,
                 "seed": request.seed,
                 "scores": image.scores or None,
+                "pool_format": POOL_FORMAT,
             }
             if soft:
                 row["weight"] = image.weight

@@ -10,6 +10,7 @@ from PIL import Image
 from torch.utils.data import Dataset
 
 from benchmarks.datasets.custom.folder import class_folders
+from benchmarks.datasets.outside_pool import read_manifest
 from methods.data.images import ImageFile
 from methods.errors import InputError
 
@@ -32,6 +33,7 @@ class MixedDataset(Dataset[tuple[Any, int]]):
             raise InputError(
                 f"synthetic_fraction is a share from 0 to 1, not {synthetic_fraction}."
             )
+        read_manifest(Path(synthetic).expanduser())  # refuses a newer format
         own, made = (class_folders(Path(folder).expanduser()) for folder in (real, synthetic))
         if strangers := sorted(made.keys() - own.keys()):
             raise InputError(f"{synthetic} has a class that {real} lacks: '{strangers[0]}'.")

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from benchmarks.files import new_folder, write_text
-from benchmarks.graph.job import SUMMARY
 from benchmarks.graph.models import MINIATURES, fetch, locate_model
+from benchmarks.graph.seal import SEAL, SUMMARY
 from benchmarks.suites.pools import PoolPlan
 from methods.data.images import Category
 from methods.entry import Entry
@@ -81,7 +81,7 @@ class Fitted:
 
     def save(self, folder: Path) -> None:
         with new_folder(folder) as draft:
-            ignore = shutil.ignore_patterns(SUMMARY, COPIES)
+            ignore = shutil.ignore_patterns(SEAL, SUMMARY, COPIES)
             shutil.copytree(self.folder, draft, ignore=ignore, dirs_exist_ok=True)
             for name, needed in self.card.models.items():
                 if needed.kept == "copy":

@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from methods import hardware
 from methods.encoders import load_encoder
+from methods.model_files import NO_CODE
 from methods.settings import EncoderSettings, GeneratorSettings, ModelSettings
 from methods.workspace import locate
 
@@ -36,7 +37,9 @@ def measure(model: ModelSettings) -> Size:
     from transformers import AutoConfig, AutoModel
 
     with torch.device("meta"):
-        count = _parameters(AutoModel.from_config(AutoConfig.from_pretrained(locate(model.model))))
+        count = _parameters(
+            AutoModel.from_config(AutoConfig.from_pretrained(locate(model.model), **NO_CODE))
+        )
     return Size(2 * count, count)
 
 

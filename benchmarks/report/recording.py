@@ -16,7 +16,9 @@ from benchmarks import __version__
 from benchmarks.classifier.metrics import Scores
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.dataset import Exam
+from benchmarks.execution.failures import Failure
 from benchmarks.graph.code import digest, fingerprint, library_versions
+from benchmarks.graph.seal import Seal
 from benchmarks.report.costs import cost_of
 from benchmarks.report.records import Outcomes, Record
 from benchmarks.report.summary import method_notes, protocol_notes
@@ -28,21 +30,24 @@ HARNESS = ("benchmarks.stages.frozen", "benchmarks.stages.evaluation")
 """With what they import, the code that trains and scores every method's classifier."""
 
 
-def make_record(trial: Trial, plan: SuitePlan, error: str | None = None) -> Record:
-    """With an `error`, of a trial that did not finish; an empty one, of one that has yet to run."""
+def make_record(trial: Trial, plan: SuitePlan, failure: Failure | None = None) -> Record:
+    """With a `failure`, of a trial that did not finish; an empty one, of one yet to run."""
     setup, train, lineage = plan.setup, trial.train, trial.result.lineage()
     scores = Scores(metrics={}, per_class=[], tested=[], predictions=[])
     pool, curve = dict.fromkeys(("synthetic", "kept"), [0] * len(train.classes)), []
-    if error is None:
+    version = None
+    if failure is None:
+        version = Seal.read(trial.result.job.folder).version
         scores = Scores.model_validate_json((trial.result.job.folder / "scores.json").read_bytes())
         curve = losses(trial)
         if trial.pool:
             pool = json.loads((trial.pool.job.folder / "counts.json").read_bytes())
-    machine = {} if error is not None else (trial.classifier or trial.result).job.summary()
-    machine.pop("seconds", None)
+    summary = {} if failure else (trial.classifier or trial.result).job.summary()
+    machine = {name: summary[name] for name in summary.keys() - {"seconds", "warnings"}}
+    done = (stage.job for stage in lineage if stage.job.is_done)
     models = {name: revision for stage in lineage for name, revision in stage.revisions.items()}
     code = sorted({item for stage in lineage for item in stage.job.code.items()})
-    hardware = (trial.result.job.machine.device, trial.result.job.machine.precision)
+    hardware = (plan.machine.device, plan.machine.precision)
     parts = {"dataset": setup.dataset, "method": trial.method, "rebalance": trial.rebalance}
     settings = _settings(trial, setup)
     bearing = (*(f"{name}." for name in settings), f"backbones.{trial.backbone}.")
@@ -58,7 +63,9 @@ def make_record(trial: Trial, plan: SuitePlan, error: str | None = None) -> Reco
         metrics=scores.metrics,
         unavailable=scores.unavailable,
         headline=plan.headline,
-        error=error,
+        error=failure.cause if failure else None,
+        log=failure.log if failure else None,
+        warnings=sorted({text for job in done for text in job.summary()["warnings"]}),
         titles={name: part.title for name, part in parts.items() if part},  # type: ignore[attr-defined]
         notes=protocol_notes(trial, plan),
         method_notes=method_notes(
@@ -93,9 +100,10 @@ def make_record(trial: Trial, plan: SuitePlan, error: str | None = None) -> Reco
             "data": plan.data,
             "split": digest(repr([picture.identity for picture in train.pictures])),
             "pool": trial.pool and trial.pool.key,
+            "output": version,
             "test_images": len(scores.predictions),
             "selection": "last step",
-            **machine,
+            **dict(sorted(machine.items())),
         },
         cost={"classifier_steps": len(curve), **cost_of(trial, sum(pool["synthetic"]))},
     )

@@ -13,7 +13,7 @@ from benchmarks.files import file_name, write_json, write_text
 from methods.built_in import BUILT_IN
 from methods.errors import InputError
 
-RECORDS, FAILURES, USED = "records", "failures", "used.json"
+RECORDS, FAILURES, DAMAGED, USED = "records", "failures", "damaged", "used.json"
 TITLES = {entry.name: entry.title for entry in BUILT_IN}
 
 
@@ -45,6 +45,10 @@ class Record(BaseModel, frozen=True):
     """The metric by which methods are ranked."""
     error: str | None = None
     """Set in `failures/`, where there are no metrics."""
+    log: str | None = None
+    """What the stage that failed printed."""
+    warnings: list[str] = []
+    """Where its stages had to depart from the settings."""
     titles: dict[str, str] = {}
     """Of its dataset, method and re-balancer."""
     notes: list[str] = []
@@ -92,18 +96,37 @@ class Record(BaseModel, frozen=True):
         if self.error:
             write_text(failure, self.model_dump_json() + "\n")
             return self
+        if path.exists() and self._is_damaged_in(path):
+            (out / DAMAGED).mkdir(exist_ok=True)
+            path.replace(out / DAMAGED / path.name)
         if not path.exists():
             write_text(path, self.model_dump_json() + "\n")
         failure.unlink(missing_ok=True)
         return read_record(path)
+
+    def _is_damaged_in(self, path: Path) -> bool:
+        """Cut short, or with other numbers than the very output that it was made of."""
+        try:
+            stored = Record.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            return not _is_newer(error)
+        same_output = stored.provenance.get("output") == self.provenance.get("output")
+        numbers = {"metrics", "classes", "outcomes"}
+        return same_output and stored.model_dump(include=numbers) != self.model_dump(
+            include=numbers
+        )
+
+
+def _is_newer(error: ValidationError) -> bool:
+    return any(problem["loc"] == ("format",) for problem in error.errors())
 
 
 def read_record(path: Path) -> Record:
     try:
         return Record.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        is_newer = any(problem["loc"] == ("format",) for problem in error.errors())
-        why = "is of a newer release. Upgrade" if is_newer else "is no whole record. Move it away"
+        why = "is no whole record. Run its command again, or move it away"
+        why = "is of a newer release. Upgrade" if _is_newer(error) else why
         raise InputError(f"{path} {why}.") from None
 
 
@@ -115,7 +138,10 @@ def mark_used(out: Path, records: Iterable[Record]) -> None:
 
 
 def _used(out: Path) -> dict[str, str]:
-    return dict(json.loads((out / USED).read_bytes())) if (out / USED).exists() else {}
+    try:
+        return dict(json.loads((out / USED).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}  # records then count by when they were made
 
 
 def read_records(out: Path) -> list[Record]:

@@ -94,6 +94,7 @@ def stand_ins(rows: Sequence[Row]) -> list[str]:
 def _own_notes(row: Row) -> Iterable[str]:
     records = list(row.records.values())
     yield from row.first.method_notes
+    yield from (f"in seed {r.seed}, {warning}" for r in records for warning in r.warnings)
     yield from (f"failed ({record.error})." for record in records if record.error)
     yield from (
         f"{METRICS[metric]} is n/a: {why}."

@@ -5,8 +5,9 @@ import json
 import logging
 import os
 import re
-import time
+import tempfile
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -34,14 +35,13 @@ def tracking_uri(out: Path) -> str:
 
 def mirror(out: Path, records: Sequence[Record]) -> str | None:
     """Logs whichever of a folder's records MLflow lacks. Returns what went wrong, if anything."""
-    records = [record for record in records if not record.error]
     uri = os.environ.get(REMOTE) or tracking_uri(out)
 
     def state() -> str:
         stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in out.glob(DATABASE)]
         names = sorted({record.run_name for record in records})
         files = [file.read_bytes() for name in names for file in _artifacts(out, name)]
-        return digest(repr((uri, sorted(map(_key, records)), files, stamps)))
+        return digest(repr((uri, sorted((_key(r), r.log or "") for r in records), files, stamps)))
 
     # Two writers race on a new SQLite file.
     with FileLock(out / f".{DATABASE}.lock"):
@@ -71,6 +71,11 @@ def _log(out: Path, uri: str, records: Sequence[Record]) -> None:
     logging.disable(logging.WARNING)
     from mlflow import MlflowClient
 
+    if not (os.environ.get(REMOTE) or (out / DATABASE).exists()):
+        # MLflow cannot open a store whose tables were half made, so it appears whole.
+        with tempfile.TemporaryDirectory(prefix=f".{DATABASE}.", dir=out) as draft:
+            MlflowClient(tracking_uri(Path(draft)))
+            Path(draft, DATABASE).rename(out / DATABASE)
     client = MlflowClient(uri)
     for title, own in grouped(records, lambda r: f"{r.suite}-{r.dataset}").items():
         if experiment := client.get_experiment_by_name(title):
@@ -84,8 +89,6 @@ def _log(out: Path, uri: str, records: Sequence[Record]) -> None:
 
 
 def _log_experiment(client: Any, experiment_id: str, out: Path, records: Sequence[Record]) -> None:
-    from mlflow.entities import Metric, Param
-
     runs, token = dict[str, Any](), None
     while True:
         page = client.search_runs([experiment_id], page_token=token)
@@ -103,12 +106,7 @@ def _log_experiment(client: Any, experiment_id: str, out: Path, records: Sequenc
         for record in own:
             run = run_for(_key(record), record.name, **{"mlflow.parentRunId": parent.info.run_id})
             if run.info.status != "FINISHED":
-                now = int(time.time() * 1000)
-                metrics = [
-                    Metric(metric, value, now, step) for metric, value, step in _metrics(record)
-                ]
-                client.log_batch(run.info.run_id, metrics, [Param(*p) for p in _parameters(record)])
-                client.set_terminated(run.info.run_id)
+                _log_record(client, run, record)
         files = _artifacts(out, str(name))
         if parent.data.tags.get("files") != (
             content := digest(repr([f.read_bytes() for f in files]))
@@ -117,6 +115,25 @@ def _log_experiment(client: Any, experiment_id: str, out: Path, records: Sequenc
                 client.log_artifact(parent.info.run_id, str(file))
             client.set_tag(parent.info.run_id, "files", content)
         client.set_terminated(parent.info.run_id)
+
+
+def _log_record(client: Any, run: Any, record: Record) -> None:
+    """Doing it twice, after an interruption, adds nothing. A failure's run serves its success."""
+    from mlflow.entities import Metric, Param
+
+    run_id, parameters = run.info.run_id, [Param(*pair) for pair in _parameters(record)]
+    if record.error:
+        client.log_batch(run_id, params=parameters)
+        client.set_tag(run_id, "error", record.error[:1000])
+        client.log_text(run_id, record.log or record.error, "log.txt")
+        return client.set_terminated(run_id, "FAILED")
+    made = datetime.fromisoformat(record.provenance.get("created", "1970-01-01T00:00Z"))
+    when = int(made.timestamp() * 1000)
+    metrics = [Metric(name, value, when, step) for name, value, step in _metrics(record)]
+    client.log_batch(run_id, metrics, parameters)
+    if "error" in run.data.tags:
+        client.delete_tag(run_id, "error")
+    return client.set_terminated(run_id)
 
 
 def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:

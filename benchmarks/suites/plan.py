@@ -45,6 +45,11 @@ class Trial:
     def result(self) -> Stage:
         return self.stages[-1]
 
+    @property
+    def recorded(self) -> list[Stage]:
+        """The stages whose outputs its record is made of."""
+        return [stage for stage in (self.pool, self.classifier, self.result) if stage]
+
 
 class _Trained(NamedTuple):
     classifier: Stage

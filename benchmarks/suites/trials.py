@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.dataset import Dataset, Exam
 from benchmarks.graph.code import digest
+from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Graph
 from benchmarks.suites.plan import SeedPlan, Trial, exam_for
 from benchmarks.suites.quality import QualityPlan, unavailable
@@ -25,6 +26,7 @@ class SuitePlan:
     headline: str
     data: str
     """A digest of the dataset, the same for all seeds."""
+    machine: Machine
 
 
 def plan_suite(setup: Setup, dataset: Dataset, graph: Graph, dry_run: bool = False) -> SuitePlan:
@@ -74,4 +76,5 @@ def plan_suite(setup: Setup, dataset: Dataset, graph: Graph, dry_run: bool = Fal
     if headline == "top1" and (own_is_lopsided or config.score_on == "held-out"):
         headline = "balanced"
     data = digest(repr((seen, dataset.train.labels)))
-    return SuitePlan(replace(setup, config=config), dataset, trials, exams, headline, data)
+    setup = replace(setup, config=config)
+    return SuitePlan(setup, dataset, trials, exams, headline, data, graph.machine)

@@ -11,6 +11,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from benchmarks.vlm.settings import VlmSettings
 from methods import hardware
+from methods.model_files import NO_CODE
 from methods.workspace import locate
 
 MAX_TOKENS = 32
@@ -20,10 +21,10 @@ class Vlm:
     def __init__(self, settings: VlmSettings) -> None:
         assert settings.model
         folder = locate(settings.model.model)
-        self.processor = AutoProcessor.from_pretrained(folder)
+        self.processor = AutoProcessor.from_pretrained(folder, **NO_CODE)
         self.processor.tokenizer.padding_side = "left"
         self.model = AutoModelForImageTextToText.from_pretrained(
-            folder, use_safetensors=True, dtype=hardware.dtype()
+            folder, use_safetensors=True, dtype=hardware.dtype(), **NO_CODE
         )
         self.model.requires_grad_(False).to(hardware.device())
         self.vision = self.model.model.visual.float().requires_grad_(True)

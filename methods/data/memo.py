@@ -12,16 +12,22 @@ from methods import hardware
 Key = TypeVar("Key", bound=Hashable)
 
 MAX_BYTES = 512 * 2**20
-MAX_BATCH = 32
 
 
 class Memo(Generic[Key]):
-    """Wraps a function from keys to tensors with a row for each key; computes only new keys."""
+    """Wraps a function from keys to tensors with a row for each key; computes only new keys.
+
+    Rounding depends on a batch's size. So every call has `batch` keys, filled up with repeats,
+    and a run that resumes with an empty memo computes the very same rows.
+    """
 
     def __init__(
-        self, compute: Callable[[Sequence[Key]], tuple[Tensor, ...]], max_bytes: int = MAX_BYTES
+        self,
+        compute: Callable[[Sequence[Key]], tuple[Tensor, ...]],
+        batch: int = 8,
+        max_bytes: int = MAX_BYTES,
     ) -> None:
-        self.compute = compute
+        self.compute, self.batch = compute, batch
         self.rows: LRUCache[Key, tuple[Tensor, ...]] = LRUCache(
             max_bytes, getsizeof=lambda row: sum(part.nbytes for part in row)
         )
@@ -30,9 +36,9 @@ class Memo(Generic[Key]):
     def __call__(self, keys: Sequence[Key]) -> tuple[Tensor, ...]:
         found = {key: self.rows[key] for key in keys if key in self.rows}
         missing = [key for key in dict.fromkeys(keys) if key not in found]
-        for start in range(0, len(missing), MAX_BATCH):
-            batch = missing[start : start + MAX_BATCH]
-            parts = self.compute(batch)
+        for start in range(0, len(missing), self.batch):
+            batch = missing[start : start + self.batch]
+            parts = self.compute(batch + batch[-1:] * (self.batch - len(batch)))
             for index, key in enumerate(batch):
                 # Copies, since a view would keep its whole batch alive past the bound.
                 row = tuple(part[index].to("cpu", copy=True) for part in parts)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 from diffusers import DDIMScheduler, DPMSolverMultistepScheduler
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from methods import hardware
 from methods.diffusion.base import Condition, DiffusionBase, uncropped
+from methods.memory import Shrinking
 from methods.settings import Sampling
 from methods.workspace import current
 
@@ -21,6 +23,7 @@ class Sampler:
 
     def __init__(self, base: DiffusionBase, settings: Sampling) -> None:
         self.base, self.settings = base, settings
+        self.batches = Shrinking("rendering", settings.batch_size)
         if getattr(base.unet, "peft_config", None):
             base.unet.fuse_lora()
             base.unet.unload_lora()
@@ -60,27 +63,32 @@ class Sampler:
         groups: dict[float, list[int]] = {}
         for index, strength in enumerate(strengths or [1.0] * len(prompts)):
             groups.setdefault(strength, []).append(index)
+
+        def draw(group: list[int], strength: float, size: int) -> dict[int, Image.Image]:
+            batch = group[:size]
+            image = None if image_tokens is None else image_tokens[batch]
+            null = None if null_tokens is None else null_tokens.expand(len(batch), -1, -1)
+            # A CPU generator for each image: its noise ignores the batch and the device.
+            generators = [torch.Generator().manual_seed(seeds[i]) for i in batch]
+            own = None if sources is None else sources[batch]
+            latents, timesteps = self._start(generators, own, strength)
+            conditions = [self._condition([prompts[i] for i in batch], image, null)] * len(
+                timesteps
+            )
+            if opening:
+                first = self._condition([opening[0][i] for i in batch], image, null)
+                count = int(opening[1] * len(timesteps))
+                conditions[:count] = [first] * count
+            latents = latents if starts is None else starts[batch]
+            made = self._denoise(latents, timesteps, conditions, generators)
+            return dict(zip(batch, made, strict=True))
+
         images: dict[int, Image.Image] = {}
         for strength, group in groups.items():
-            for start in range(0, len(group), self.settings.batch_size):
+            while group:
                 current().report("rendering", len(images), len(prompts))
-                batch = group[start : start + self.settings.batch_size]
-                image = None if image_tokens is None else image_tokens[batch]
-                null = None if null_tokens is None else null_tokens.expand(len(batch), -1, -1)
-                # A CPU generator for each image: its noise ignores the batch and the device.
-                generators = [torch.Generator().manual_seed(seeds[i]) for i in batch]
-                own = None if sources is None else sources[batch]
-                latents, timesteps = self._start(generators, own, strength)
-                conditions = [self._condition([prompts[i] for i in batch], image, null)] * len(
-                    timesteps
-                )
-                if opening:
-                    first = self._condition([opening[0][i] for i in batch], image, null)
-                    count = int(opening[1] * len(timesteps))
-                    conditions[:count] = [first] * count
-                latents = latents if starts is None else starts[batch]
-                made = self._denoise(latents, timesteps, conditions, generators)
-                images.update(zip(batch, made, strict=True))
+                images |= (made := self.batches.attempt(partial(draw, group, strength)))
+                group = group[len(made) :]
         return [images[index] for index in range(len(prompts))]
 
     def _condition(

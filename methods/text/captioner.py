@@ -12,6 +12,7 @@ from transformers import (
 )
 
 from methods import hardware
+from methods.model_files import NO_CODE
 from methods.settings import TextModelSettings
 from methods.workspace import locate
 
@@ -23,14 +24,14 @@ class Captioner:
     def __init__(self, settings: TextModelSettings) -> None:
         folder = locate(settings.model)
         self.model = AutoModelForImageTextToText.from_pretrained(
-            folder, use_safetensors=True, dtype=hardware.dtype()
+            folder, use_safetensors=True, dtype=hardware.dtype(), **NO_CODE
         ).to(hardware.device())
-        self.tokenizer = AutoTokenizer.from_pretrained(folder)
-        self.processor = AutoProcessor.from_pretrained(folder, padding_side="left")
+        self.tokenizer = AutoTokenizer.from_pretrained(folder, **NO_CODE)
+        self.processor = AutoProcessor.from_pretrained(folder, padding_side="left", **NO_CODE)
         # Chat models are asked for a caption. BLIP and its kind give one for the image alone.
         self.chats = bool(getattr(self.processor, "chat_template", None))
         if not self.chats:
-            self.processor = AutoImageProcessor.from_pretrained(folder)
+            self.processor = AutoImageProcessor.from_pretrained(folder, **NO_CODE)
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Image.Image]) -> list[str]:

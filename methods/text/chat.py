@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any
 
+from methods.model_files import NO_CODE
 from methods.seeds import stable_seed
 from methods.settings import TextModelSettings
 from methods.text.settings import KEYS, Endpoint
@@ -25,10 +26,10 @@ class LocalChat:
         from methods import hardware
 
         folder = locate(settings.model)
-        self.tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
+        self.tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left", **NO_CODE)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.model = AutoModelForCausalLM.from_pretrained(
-            folder, use_safetensors=True, dtype=hardware.dtype()
+            folder, use_safetensors=True, dtype=hardware.dtype(), **NO_CODE
         ).to(hardware.device())
 
     def __call__(self, conversations: Sequence[Conversation]) -> list[str]:

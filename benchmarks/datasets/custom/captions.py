@@ -9,6 +9,8 @@ from benchmarks.datasets.custom.rows import CAPTIONS, json_rows
 from methods.errors import InputError
 
 METADATA = "metadata.jsonl"
+POOL_FORMAT = 1
+"""Of the rows that `augment` writes there. A row without `pool_format` is of format 1."""
 
 
 def read_captions(tables: Sequence[Path], images: Sequence[Path]) -> tuple[str, ...]:

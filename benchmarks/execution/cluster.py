@@ -1,0 +1,148 @@
+"""An existing Ray cluster: what it offers, and whether a plan can run on it."""
+
+import logging
+import os
+import socket
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from benchmarks.execution import node_checks
+from benchmarks.execution.failures import Failure
+from benchmarks.execution.local_ray import QUIET, keeping_signals
+from benchmarks.execution.schedule import Work
+from benchmarks.graph.code import OWN_PACKAGES, library_versions
+from benchmarks.graph.machine import Machine
+from benchmarks.graph.needs import Needs
+from benchmarks.graph.stages import Stage
+from methods.data.images import ImageFile, ImageSet
+from methods.errors import InputError, few
+from methods.workspace import Precision
+
+T = TypeVar("T")
+CONNECT_SECONDS, ANSWER_SECONDS = 5, 180
+CPU_THREADS = 4
+"""The most that a stage gets on nodes without GPUs, beyond which small models gain little."""
+
+
+def connect(address: str) -> None:
+    """For the rest of this process, which must be on one of the cluster's nodes."""
+    os.environ.update(QUIET)
+    import ray
+
+    if ray.is_initialized():
+        return
+    try:
+        if address != "auto":  # Ray would try a dead address for minutes
+            host, _, port = address.rpartition(":")
+            if "/" in host or not port.isdecimal():
+                raise ValueError("write HOST:PORT or auto")
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
+        with keeping_signals():
+            ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+    except Exception as error:  # Ray's own have no common base
+        cause = Failure.of(f"{error}".strip().splitlines()[0]).cause.rstrip(".")
+        raise InputError(
+            f"Cannot join the Ray cluster at {address} ({cause}). Run this on one of its nodes, "
+            "with the address that `ray start --head` printed."
+        ) from error
+
+
+def rooms() -> dict[str, Needs]:
+    """What each node that can run stages has, by its id."""
+    import ray
+
+    have = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+    sizes = {
+        node: Needs(*(int(own.get(name, 0)) for name in ("CPU", "GPU", "memory")))
+        for node, own in have.items()
+    }
+    return {node: size for node, size in sizes.items() if size.cpus}
+
+
+def cluster_machine(
+    address: str,
+    cache: Path,
+    precision: Precision,
+    slots: int | None,
+    replicas: int,
+    threads: int | None,
+) -> Machine:
+    """If any node has GPUs, models run only on such nodes, so that all results are alike."""
+    connect(address)
+    if not (nodes := rooms()):
+        raise InputError(f"The cluster at {address} has no node with a CPU to offer. Start one.")
+    with tempfile.NamedTemporaryFile(dir=cache, prefix=".visible-") as mark:
+        _refuse(_on_every_node(node_checks.cache_problems, Path(mark.name)))
+    _refuse(_on_every_node(node_checks.library_problems, library_versions()))
+    on_gpus = any(size.gpus for size in nodes.values())
+    nodes = {node: size for node, size in nodes.items() if size.gpus or not on_gpus}
+    if precision == "auto":
+        found = _on_every_node(node_checks.fastest_format)
+        formats = {found[node] for node in nodes}
+        precision = formats.pop() if len(formats) == 1 else "float16" if on_gpus else "float32"
+    threads = threads or min(
+        max(1, n.cpus // n.gpus) if on_gpus else min(CPU_THREADS, max(1, n.cpus // 4))
+        for n in nodes.values()
+    )
+    each = [max(1, min(n.cpus // threads, n.gpus or n.cpus)) for n in nodes.values()]
+    slots = slots or sum(each)
+    device, replicas = "cuda" if on_gpus else "cpu", min(replicas, slots, max(each))
+    return Machine(device, precision, slots, threads, replicas, cluster=address)
+
+
+def refuse_too_large(work: Sequence[Work]) -> None:
+    sizes = set(rooms().values())
+    for item in work:
+        if not any(item.needs.fit_in(size) for size in sizes):
+            raise InputError(
+                f"{item.stages[0].label} needs {item.needs} on one node, and the cluster's nodes "
+                f"have {'; '.join(map(str, sorted(sizes)))}. Add a larger node, or lower the "
+                "setting threads, replicas or memory_gb."
+            )
+
+
+def refuse_unseen(stages: Sequence[Stage], variables: Sequence[str]) -> None:
+    """Every node must have the models, the photos, our code and these environment variables."""
+    jobs = [stage.job for stage in stages]
+    paths = {folder for job in jobs for folder in job.models.values()}
+    sets = (own for job in jobs for own in job.arguments.values() if isinstance(own, ImageSet))
+    paths |= {p.path for own in sets for p in own.pictures[:1] if isinstance(p, ImageFile)}
+    code = {
+        t: own for job in jobs for t, own in job.code.items() if t.split(".")[0] in OWN_PACKAGES
+    }
+    _refuse(_on_every_node(node_checks.plan_problems, sorted(paths), code, variables))
+
+
+def _on_every_node(check: Callable[..., T], *arguments: Any) -> dict[str, T]:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    # With no resources, so that a busy cluster answers too.
+    task = ray.remote(num_cpus=0, max_calls=1)(check)
+    calls = {
+        node: task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, False)).remote(
+            *arguments
+        )
+        for node in rooms()
+    }
+    try:
+        return dict(zip(calls, ray.get(list(calls.values()), timeout=ANSWER_SECONDS), strict=True))
+    except ray.exceptions.RayError as error:
+        raise InputError(
+            f"A node of the cluster cannot run this package ({Failure.of(str(error)).cause}). "
+            "Install the same release on every node."
+        ) from error
+
+
+def _refuse(problems: dict[str, list[str]]) -> None:
+    import ray
+
+    names = {node["NodeID"]: node["NodeManagerHostname"] for node in ray.nodes()}
+    lines = [
+        f"{few(names[node] for node, own in problems.items() if problem in own)}: {problem}"
+        for problem in dict.fromkeys(problem for own in problems.values() for problem in own)
+    ]
+    if lines:
+        raise InputError("\n  ".join(["These nodes cannot take part.", *lines]))

@@ -1,0 +1,58 @@
+"""A process that runs one piece of work after another, and keeps its libraries loaded."""
+
+import os
+import pickle
+import sys
+import tempfile
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks.execution.failures import Failure
+from benchmarks.execution.plug_ins import receive
+
+LOG_BYTES = 20_000
+
+
+class Worker:
+    def __init__(self, threads: int, plug_ins: Mapping[str, Path]) -> None:
+        # For the libraries that are yet to load, and then for those that have.
+        for name in ("OMP", "MKL", "OPENBLAS", "RAYON"):
+            os.environ[f"{name}_NUM_THREADS"] = str(threads)
+        threadpool_limits(threads)
+        receive(plug_ins)
+
+    def answer(self) -> None:
+        """Shows that it has been placed, and is alive."""
+
+    def run(self, jobs: bytes) -> Failure | None:
+        with tempfile.TemporaryFile() as log, _writing_to(log):
+            try:
+                from benchmarks.graph.job import run_job
+
+                for job in pickle.loads(jobs):
+                    run_job(job)
+            except Exception:
+                sys.stdout.flush()
+                log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))
+                return Failure.of(log.read().decode(errors="replace") + traceback.format_exc())
+        return None
+
+
+@contextmanager
+def _writing_to(log: IO[bytes]) -> Iterator[None]:
+    """By descriptor, to catch compiled libraries and replicas too."""
+    saved = {number: os.dup(number) for number in (1, 2)}
+    for number in saved:
+        os.dup2(log.fileno(), number)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        for number, original in saved.items():
+            os.dup2(original, number)
+            os.close(original)
