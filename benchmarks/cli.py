@@ -377,6 +377,26 @@ def cache(
 
 
 @app.command()
+def speed(
+    work: Annotated[str, Option(metavar="A,B", help="Only these races. [default: all]")] = "",
+    size: Annotated[str, Option(help="small, large, or sdxl for a GPU.")] = "small",
+    dataset: Annotated[str, Option(help=DATASET_HELP)] = "aviary",
+    data_root: DataRoot = Path("data"),
+    rounds: Annotated[int, Option(min=1, help="Of the short races; the best lap counts.")] = 2,
+    assignments: Assignments = None,
+    file: Annotated[Path | None, Option("--json", help="Also write the rows here.")] = None,
+) -> None:
+    """Time our code beside official-style and well-configured baselines."""
+    from benchmarks.commands.options import split, writable
+    from benchmarks.commands.speed import measure_speed
+
+    file = file and writable(file.parent) / file.name
+    if file and file.is_dir():
+        raise InputError(f"{file} is a folder. Give --json a file's name.")
+    measure_speed(split(work), size, dataset, data_root, rounds, assignments or [], file)
+
+
+@app.command()
 def pretrain(
     out: Annotated[Path, Option(help="Where the models go.")] = Path("runs/miniatures"),
     cache: Cache = None,

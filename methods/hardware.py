@@ -1,7 +1,10 @@
 """Where and in what precision models run."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from typing import TypeVar
 
 import torch
 from torch import nn
@@ -9,11 +12,15 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from methods.workspace import Format, current
 
+T = TypeVar("T")
 
+
+@cache
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+@cache
 def fastest_format() -> Format:
     """bf16 only where it is native: emulated, it is slower than float32."""
     if torch.cuda.is_available():
@@ -35,12 +42,38 @@ def full_precision() -> AbstractContextManager[object]:
     return torch.autocast(device().type, enabled=False)
 
 
+def kernels_for_training() -> AbstractContextManager[None]:
+    return _plain_attention() if device().type == "cpu" else _repeatable()
+
+
 @contextmanager
-def attention_for_training() -> Iterator[None]:
-    """On a CPU, the fused kernel's backward pass is ten times slower than its forward in bf16."""
-    if device().type != "cpu":
+def _repeatable() -> Iterator[None]:
+    """Or a GPU adds gradients up in any order, and no training repeats or resumes exactly."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    before = torch.are_deterministic_algorithms_enabled()
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    torch.use_deterministic_algorithms(True)
+    try:
         yield
-        return
+    finally:
+        torch.use_deterministic_algorithms(before)
+
+
+def repeatably(what: str, work: Callable[[], T]) -> T:
+    """A few of torch's operations have no repeatable kernel. `work` must start afresh each time."""
+    try:
+        return work()
+    except RuntimeError as error:
+        if "use_deterministic_algorithms" not in str(error):
+            raise
+    torch.use_deterministic_algorithms(False)
+    current().warn(f"{what} has an operation whose rounding varies from run to run on a GPU.")
+    return work()
+
+
+@contextmanager
+def _plain_attention() -> Iterator[None]:
+    """On a CPU, the fused kernel's backward pass is ten times slower than its forward in bf16."""
     # Despite its name, this switch is for every device. It spares a round trip through float32.
     before = torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed()
     torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(dtype() == torch.bfloat16)
@@ -56,3 +89,15 @@ def shrink_frozen(model: nn.Module) -> None:
     for layer in model.modules():
         if isinstance(layer, nn.Linear | nn.Conv2d) and not layer.weight.requires_grad:
             layer.to(dtype())
+
+
+def memory() -> int:
+    """The GPU's, in bytes; 0 without one."""
+    return torch.cuda.mem_get_info()[1] if device().type == "cuda" else 0
+
+
+def seed(number: int) -> None:
+    """As `torch.manual_seed`, which spends longer on absent devices than a head's step takes."""
+    torch.default_generator.manual_seed(number)
+    if device().type == "cuda":
+        torch.cuda.manual_seed(number)

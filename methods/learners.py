@@ -10,11 +10,12 @@ from torch.nn.functional import cross_entropy
 
 from methods import hardware
 from methods.contracts import Learner, S
-from methods.data.augment import augmenter
+from methods.data.augment import Augment
 from methods.data.images import Picture, load_square
 from methods.data.mixture import Mixture
 from methods.data.pixels import to_pixels
 from methods.encoders import INFERENCE_BATCH, Encoder
+from methods.memory import large_tensor
 from methods.seeds import stable_seed
 from methods.settings import Augmentation, Recipe
 from methods.training import optimise
@@ -29,14 +30,12 @@ class EncoderLearner(Learner[S]):
         self, settings: S, classes: int, backbone: Encoder, augmentation: Augmentation
     ) -> None:
         super().__init__(settings)
-        self.backbone, self.augment = backbone, augmenter(augmentation, backbone.size)
+        self.backbone, self.augment = backbone, Augment(augmentation, backbone.size)
         self.head = nn.Linear(backbone.width, classes).to(hardware.device())
 
     def features(self, pictures: Sequence[Picture], augment_seed: int | None = None) -> Tensor:
-        if augment_seed is None:
-            return encode(self.backbone, pictures)
-        torch.manual_seed(augment_seed)
-        return encode(self.backbone, pictures, self.augment)
+        augment = None if augment_seed is None else self.augment
+        return encode(self.backbone, pictures, augment, augment_seed or 0)
 
     def save(self, folder: Path) -> None:
         save_weights(self.backbone, folder / BACKBONE)
@@ -48,14 +47,15 @@ class EncoderLearner(Learner[S]):
 def encode(
     backbone: Encoder,
     pictures: Sequence[Picture],
-    augment: Callable[[Sequence[Picture]], Tensor] | None = None,
+    augment: Augment | None = None,
+    seed: int = 0,
 ) -> Tensor:
     """Without `augment`, of each picture's central square."""
-    features = torch.empty(len(pictures), backbone.width)
+    features = large_tensor(len(pictures), backbone.width)
     for batch in in_batches("features", len(pictures), INFERENCE_BATCH):
         chosen = [pictures[i] for i in batch]
         if augment:
-            pixels = augment(chosen)
+            pixels = augment(chosen, seed + batch.start)
         else:
             pixels = to_pixels([load_square(picture, backbone.size) for picture in chosen])
         features[batch.start : batch.stop] = backbone.infer(pixels)
@@ -64,8 +64,10 @@ def encode(
 
 def view_features(learner: Learner[S], data: Mixture, views: int, seed: int) -> Tensor:
     """[views, pictures, width], under random augmentation."""
-    seeds = (stable_seed(seed, "view", number) for number in range(views))
-    return torch.stack([learner.features(data.pictures, own) for own in seeds])
+    features = large_tensor(views, len(data.pictures), learner.head.in_features)
+    for number, view in enumerate(features):
+        view.copy_(learner.features(data.pictures, stable_seed(seed, "view", number)))
+    return features
 
 
 def linear_layer(weight: Tensor, bias: Tensor | None = None) -> nn.Linear:
@@ -104,7 +106,7 @@ def train_head(
     def loss_at(step: int, rows: slice) -> Tensor:
         indices = data.batch(recipe.batch_size, seed, step, balanced=balanced)[rows]
         views = torch.randint(len(features), (len(indices),))
-        outputs = head(features[views, indices].to(hardware.device()))
+        outputs = head(features[views, torch.as_tensor(indices)].to(hardware.device()))
         if loss:
             return loss(outputs, Drawn(indices, views, step / steps))
         return cross_entropy(outputs, data.labels(indices))

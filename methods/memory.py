@@ -1,13 +1,29 @@
-"""Running out of GPU memory costs speed, and not the run."""
+"""Staying within memory: a batch that shrinks to fit the GPU, and tensors that live on disk."""
 
+import math
+import os
+import tempfile
 from collections.abc import Callable
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from methods.workspace import current
 
 T = TypeVar("T")
+LARGE_BYTES = 64 * 2**20
+
+
+def large_tensor(*shape: int) -> torch.Tensor:
+    """Uninitialised float32. A large one is a file beside the checkpoints."""
+    size, folder = 4 * math.prod(shape), current().checkpoints
+    if size < LARGE_BYTES or folder is None:
+        return torch.empty(shape)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        if hasattr(os, "posix_fallocate"):  # or a full disk would show as a bus error
+            os.posix_fallocate(file.fileno(), 0, size)
+        return torch.from_numpy(np.memmap(file, np.float32, "w+", shape=shape))
 
 
 class Shrinking:

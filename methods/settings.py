@@ -109,8 +109,10 @@ class GeneratorSettings(ModelSettings):
 
     library: Literal["diffusers", "instruct_pix2pix"] = "diffusers"
     size: Annotated[int, Field(gt=0, multiple_of=8)]
-    gradient_checkpointing: bool = False
-    """Recompute the U-Net's activations in the backward pass, to save memory."""
+    gradient_checkpointing: bool | Literal["auto"] = False
+    """Recompute the U-Net's activations in the backward pass. `auto` does so below 44 GiB."""
+    compile: bool | Literal["auto"] = "auto"
+    """torch.compile the U-Net's blocks. `auto` does so on a GPU, for work that repays it."""
 
 
 class TextModelSettings(ModelSettings):

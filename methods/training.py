@@ -15,6 +15,9 @@ from methods.seeds import stable_seed
 from methods.settings import Recipe
 from methods.workspace import current
 
+READ_EVERY = 16
+"""Steps between two readings of the loss, each of which waits for the GPU."""
+
 
 def rate_at(recipe: Recipe, step: int, steps: int) -> float:
     """The share of the full learning rate used at `step`."""
@@ -65,11 +68,10 @@ def optimise(
         optimiser.zero_grad()
         total, after = torch.zeros((), device=hardware.device()), None
         for rows, weight in _own_passes(recipe, size):
-            torch.manual_seed(stable_seed(seed, name, step, rows.start))
-            with hardware.attention_for_training():
-                with hardware.autocast():
-                    loss = loss_at(step, rows) * weight
-                scaler.scale(loss).backward()
+            hardware.seed(stable_seed(seed, name, step, rows.start))
+            with hardware.autocast():
+                loss = loss_at(step, rows) * weight
+            scaler.scale(loss).backward()
             total += loss.detach()
             # Only a step's first pass counts in the statistics, whoever runs the others.
             if after is None and size < recipe.batch_size:
@@ -78,29 +80,40 @@ def optimise(
             tensor.copy_(value)
         return total
 
-    for step in range(len(losses), steps):
-        workspace.report(name, step, steps)
-        for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
-            group["lr"] = rate * rate_at(recipe, step, steps)
-        total = passes.attempt(partial(gradients, step))
-        replicas.add_up(total, trained)
-        losses.append(total.item())
-        if not math.isfinite(losses[-1]):
-            raise FloatingPointError(
-                f"The {name} loss is {losses[-1]} at step {step}. Lower its learning rate, or "
-                "set precision=float32."
-            )
-        if recipe.clip_norm:
-            scaler.unscale_(optimiser)
-            nn.utils.clip_grad_norm_(clipped or trained, recipe.clip_norm)
-        scaler.step(optimiser)
-        scaler.update()
-        if replicas.rank() == 0 and (step == steps - 1 or checkpoint.is_due()):
-            checkpoint.save(losses)
+    unread: list[Tensor] = []
+    with hardware.kernels_for_training():
+        for step in range(len(losses), steps):
+            workspace.report(name, step, steps)
+            for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
+                group["lr"] = rate * rate_at(recipe, step, steps)
+            attempt = partial(passes.attempt, partial(gradients, step))
+            unread.append(hardware.repeatably(passes.what, attempt))
+            replicas.add_up(unread[-1], trained)
+            if recipe.clip_norm:
+                scaler.unscale_(optimiser)
+                nn.utils.clip_grad_norm_(clipped or trained, recipe.clip_norm)
+            scaler.step(optimiser)
+            scaler.update()
+            saving = step == steps - 1 or (replicas.rank() == 0 and checkpoint.is_due())
+            if saving or len(unread) == READ_EVERY:
+                _read(unread, losses, name)
+            if saving and replicas.rank() == 0:
+                checkpoint.save(losses)
     optimiser.zero_grad()
     replicas.copy_from_first(statistics)
     workspace.report(name, steps, steps)
     return losses
+
+
+def _read(unread: list[Tensor], losses: list[float], name: str) -> None:
+    for loss in torch.stack(unread).tolist():
+        if not math.isfinite(loss):
+            raise FloatingPointError(
+                f"The {name} loss is {loss} at step {len(losses)}. Lower its learning rate, or "
+                "set precision=float32."
+            )
+        losses.append(loss)
+    unread.clear()
 
 
 def _own_passes(recipe: Recipe, size: int) -> list[tuple[slice, float]]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 Format = Literal["float32", "bfloat16", "float16"]
 Precision = Literal["auto", Format]
@@ -29,6 +29,8 @@ class Workspace:
     """Tells of a departure from the settings, which the records must show."""
     models: Mapping[str, Path] = field(default_factory=dict)
     """The folder of each model that the stage's settings name."""
+    kept: dict[str, Any] = field(default_factory=dict)
+    """What a stage leaves for the next, if that has the same kind, inputs and worker."""
 
 
 _current: ContextVar[Workspace] = ContextVar("workspace")

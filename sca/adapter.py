@@ -2,10 +2,10 @@
 
 import torch
 from diffusers import UNet2DConditionModel
-from diffusers.models.attention_processor import IPAdapterAttnProcessor2_0
 from diffusers.models.embeddings import IPAdapterFaceIDImageProjection, IPAdapterPlusImageProjection
 from torch import Tensor, nn
 
+from methods.diffusion.attention import Attend, attentions
 from methods.diffusion.base import add_lora
 from sca.settings import AdapterSettings
 
@@ -27,7 +27,7 @@ class Adapter(nn.Module):
         self.unet = unet
         if settings.lora_rank:
             add_lora(unet, settings.lora_rank)
-        _decouple_cross_attention(unet, settings.tokens)
+        _decouple_cross_attention(unet)
         self.projector = _projector(concept_width, unet.config.cross_attention_dim, settings)
         self.register_buffer("null_concept", torch.zeros(concept_width))
         self.to(unet.device)
@@ -52,15 +52,18 @@ def _projector(concept_width: int, context_width: int, settings: AdapterSettings
     )
 
 
-def _decouple_cross_attention(unet: UNet2DConditionModel, tokens: int) -> None:
+def _decouple_cross_attention(unet: UNet2DConditionModel) -> None:
     """Give each cross-attention a second softmax over image tokens, starting as the text's."""
-    for name, attention in list(unet.named_modules()):
-        if name.endswith(".attn2"):
-            width, context = attention.to_k.weight.shape
-            processor = IPAdapterAttnProcessor2_0(width, context, num_tokens=(tokens,))
-            processor.to_k_ip[0].weight.data = attention.to_k.weight.data.clone()
-            processor.to_v_ip[0].weight.data = attention.to_v.weight.data.clone()
-            attention.set_processor(processor)
+    for attention in attentions(unet, "attn2"):
+        attention.set_processor(processor := Attend())
+        processor.to_k_ip.append(_trainable_copy(attention.to_k))
+        processor.to_v_ip.append(_trainable_copy(attention.to_v))
     # The U-Net is handed finished tokens, so that the projector runs once and not at every step.
     unet.encoder_hid_proj = nn.Identity()
     unet.register_to_config(encoder_hid_dim_type="ip_image_proj")
+
+
+def _trainable_copy(layer: nn.Linear) -> nn.Linear:
+    copy = nn.Linear(layer.in_features, layer.out_features, bias=False, device="meta")
+    copy.weight = nn.Parameter(layer.weight.detach().clone())
+    return copy

@@ -29,7 +29,7 @@ def _files(adapter: Adapter) -> dict[str, dict[str, Tensor]]:
             name = re.sub(ours, theirs, name)
         image_branch[f"image_proj.{name}"] = weight
     for number, processor in enumerate(adapter.unet.attn_processors.values()):
-        if hasattr(processor, "to_k_ip"):
+        if getattr(processor, "to_k_ip", None):
             image_branch[f"ip_adapter.{number}.to_k_ip.weight"] = processor.to_k_ip[0].weight
             image_branch[f"ip_adapter.{number}.to_v_ip.weight"] = processor.to_v_ip[0].weight
     lora: dict[str, Tensor] = {

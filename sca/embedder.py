@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from methods import hardware
-from methods.data.augment import augmenter
+from methods.data.augment import Augment
 from methods.data.images import ImageSet
 from methods.data.mixture import real_batch
 from methods.encoders import Encoder
@@ -47,11 +47,16 @@ def train_embedder(
     )
     classes = nn.Linear(width, len(train.classes), bias=False)
     model = nn.ModuleList([backbone, head, classes]).to(hardware.device()).train()
-    augment = augmenter(settings.augmentation, backbone.size)
+
+    def indices_at(step: int, rows: slice) -> list[int]:
+        return real_batch(train, recipe.batch_size, seed, step, settings.balanced)[rows]
+
+    pixels_at = Augment(settings.augmentation, backbone.size).batches(
+        "embedder", seed, lambda *place: [train.pictures[i] for i in indices_at(*place)]
+    )
 
     def loss_at(step: int, rows: slice) -> Tensor:
-        indices = real_batch(train, recipe.batch_size, seed, step, settings.balanced)[rows]
-        features = head(backbone(augment([train.pictures[i] for i in indices])))
+        indices, features = indices_at(step, rows), head(backbone(pixels_at(step, rows)))
         labels = torch.tensor([train.labels[i] for i in indices], device=features.device)
         if settings.loss == "cross_entropy":
             return cross_entropy(classes(features), labels)

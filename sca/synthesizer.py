@@ -1,6 +1,7 @@
 """Salient concept-aware generation: the embedder, the adapter and the filter together."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -82,8 +83,11 @@ class Sca(Synthesizer[ScaSettings]):
         )
         return [Rendered(*pair) for pair in zip(requests, images, strict=True)]
 
+    @cached_property
+    def clip(self) -> Clip | None:
+        return Clip(self.settings.filter.clip) if self.settings.filter.clip else None
+
     def score(self, rendered: Sequence[Rendered]) -> dict[str, list[float]]:
-        clip = self.settings.filter.clip and Clip(self.settings.filter.clip)
         scores: dict[str, list[float]] = {}
         for batch in in_batches("scoring", len(rendered), 64):
             images = [rendered[i].image for i in batch]
@@ -91,8 +95,8 @@ class Sca(Synthesizer[ScaSettings]):
             sources = self._source_concepts(requests)
             concept = torch.cosine_similarity(sources, concepts_of(self.embedder, images))
             scores.setdefault("concept", []).extend(concept.tolist())
-            if clip:
-                text = clip.similarity(images, [request.prompt for request in requests])
+            if self.clip:
+                text = self.clip.similarity(images, [request.prompt for request in requests])
                 scores.setdefault("text", []).extend(text.tolist())
         return scores
 

@@ -1,19 +1,25 @@
 """Every stage in reduced precision, on the GPU if there is one, and without Ray or MLflow."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from test_sampler import PROMPTS, SEEDS
 
 from benchmarks.datasets.dataset import Dataset, Exam
 from benchmarks.graph.machine import Machine
+from benchmarks.graph.seal import Seal
 from benchmarks.graph.stages import Graph
 from benchmarks.report.recording import losses
 from benchmarks.suites.plan import SeedPlan
 from methods import registry
+from methods.checkpoints import Checkpoint
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
+from methods.settings import Recipe
+from methods.training import optimise
 from methods.workspace import current, working_in
 
 REDUCED = ["bfloat16", "float16"]
@@ -45,3 +51,47 @@ def test_a_trial_runs(precision, method, configure, birds, tmp_path):
     trial.result.run_here()
     assert trial.classifier.job.summary()["precision"] == precision
     assert losses(trial)[-1] < losses(trial)[0]
+
+
+@pytest.mark.parametrize("method", ["sca", "da-fusion", "diff-mix"])
+def test_a_run_that_is_interrupted_in_each_training_ends_the_same(
+    method, configure, birds, tmp_path, monkeypatch
+):
+    steps = ("sca.embedder.training", "sca.adapter.training", "diff-mix.tuning.training")
+    config = configure("longtail.imbalance=1", *(f"{name}.min_steps=4" for name in steps))
+    save, interrupted = Checkpoint.save, set()
+
+    def save_and_stop(self, losses):
+        save(self, losses)
+        if len(losses) == 2 and self.path not in interrupted:
+            interrupted.add(self.path)
+            raise KeyboardInterrupt
+
+    def version(cache):
+        plan = SeedPlan(
+            Graph(cache, Machine.detect("bfloat16", 1)), config, Dataset(birds, birds), 0
+        )
+        (trial,) = plan.trials(registry.method(method), "mini-cnn", [], Exam(birds))
+        while trial.result.missing():
+            with suppress(KeyboardInterrupt):
+                trial.result.run_here()
+        return [Seal.read(stage.job.folder).version for stage in trial.result.lineage()]
+
+    unbroken = version(tmp_path / "unbroken")
+    monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
+    monkeypatch.setattr(Checkpoint, "save", save_and_stop)
+    assert version(tmp_path / "resumed") == unbroken and len(interrupted) >= 2
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_real_lack_of_memory_lowers_the_micro_batch():
+    model, warnings = torch.nn.Linear(1, 1).cuda(), []
+    each = torch.cuda.mem_get_info()[1] // 6
+
+    def loss_at(step, rows):
+        torch.empty(each * (rows.stop - rows.start), dtype=torch.uint8, device="cuda")
+        return model.bias.square().sum()
+
+    with working_in(replace(current(), warn=warnings.append)):
+        losses = optimise("line", model, loss_at, Recipe(batch_size=8), steps=3, seed=0)
+    assert losses[-1] < losses[0] and "ran out of GPU memory" in warnings[0]

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import pytest
 import torch
-from diffusers import AutoencoderKL, StableDiffusionXLPipeline, UNet2DConditionModel
-from transformers import CLIPTextModel, CLIPTextModelWithProjection
+from diffusers import AutoencoderKL, UNet2DConditionModel
 
 from benchmarks.report.model_size import measure
-from methods import hardware
+from benchmarks.speed.random_sdxl import UNET, VAE, random_sdxl
 from methods.data.memo import Memo
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
@@ -19,26 +18,6 @@ from sca.adapter import Adapter, _projector
 from sca.adapter_training import AdapterTraining
 from sca.settings import AdapterSettings
 
-UNET = {
-    "block_out_channels": (320, 640, 1280),
-    "down_block_types": ("DownBlock2D", "CrossAttnDownBlock2D", "CrossAttnDownBlock2D"),
-    "up_block_types": ("CrossAttnUpBlock2D", "CrossAttnUpBlock2D", "UpBlock2D"),
-    "transformer_layers_per_block": (1, 2, 10),
-    "attention_head_dim": (5, 10, 20),
-    "cross_attention_dim": 2048,
-    "use_linear_projection": True,
-    "addition_embed_type": "text_time",
-    "addition_time_embed_dim": 256,
-    "projection_class_embeddings_input_dim": 2816,
-}
-VAE = {
-    "block_out_channels": (128, 256, 512, 512),
-    "down_block_types": ("DownEncoderBlock2D",) * 4,
-    "up_block_types": ("UpDecoderBlock2D",) * 4,
-    "layers_per_block": 2,
-    "scaling_factor": 0.13025,
-}
-TOWERS = ((CLIPTextModel, 768, 12), (CLIPTextModelWithProjection, 1280, 32))
 PARTS = {"projector.": 71_820_544, "_ip.": 340_787_200, ".lora_": 46_448_640}
 
 
@@ -64,27 +43,8 @@ def test_the_estimate_counts_sdxls_arithmetic(tmp_path):
     assert size.flop == pytest.approx(1.59e12, rel=0.01)
 
 
-def random_sdxl(tiny):
-    """Each part is shrunk as it is built, so that the whole fits in 24 GB of main memory."""
-    small = StableDiffusionXLPipeline.from_pretrained(tiny["sdxl"], variant="fp16")
-
-    def built(part):
-        hardware.shrink_frozen(part.requires_grad_(False))
-        return part
-
-    unet, towers = built(UNet2DConditionModel(**UNET)), []
-    for kind, width, layers in TOWERS:
-        sizes = {"hidden_size": width, "projection_dim": width, "intermediate_size": 4 * width}
-        shape = {"num_hidden_layers": layers, "num_attention_heads": width // 64}
-        towers.append(built(kind(kind.config_class(**sizes, **shape))))
-    tokenizers = small.tokenizer, small.tokenizer_2
-    return StableDiffusionXLPipeline(
-        AutoencoderKL(**VAE), *towers, *tokenizers, unet, small.scheduler
-    )
-
-
 @pytest.mark.slow
-def test_one_training_step_and_one_sampling_step_at_full_size(configure, tiny, birds, monkeypatch):
+def test_one_training_step_and_one_sampling_step_at_full_size(configure, birds, monkeypatch):
     """With a GPU, this runs the paper's batch and prints its time and memory."""
     on_gpu, config = torch.cuda.is_available(), configure(profile="paper")
     recipe = config.sca.adapter.training.changed(epochs=0, min_steps=2 if on_gpu else 1)
@@ -92,7 +52,7 @@ def test_one_training_step_and_one_sampling_step_at_full_size(configure, tiny, b
         recipe = recipe.changed(batch_size=2, micro_batch=1)
     settings, step, graded = config.sca.adapter.changed(training=recipe), torch.optim.AdamW.step, []
     with working_in(replace(current(), precision="auto" if on_gpu else "bfloat16")):
-        base = DiffusionBase(random_sdxl(tiny), 512)
+        base = DiffusionBase(random_sdxl(), 512)
         base.unet.enable_gradient_checkpointing()
         adapter = Adapter(base.unet, 768, settings)
         for weight in adapter.parameters():

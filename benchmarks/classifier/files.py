@@ -13,6 +13,7 @@ from benchmarks.graph.reference import MethodRef
 from methods import hardware
 from methods.contracts import Learner
 from methods.learners import linear_layer
+from methods.memory import large_tensor
 from methods.weights import save_weights
 
 HEAD, FEATURES, LOSSES = "head.safetensors", "features.safetensors", "losses.json"
@@ -24,7 +25,11 @@ def save_features(features: Tensor, folder: Path) -> None:
 
 def load_features(folders: Sequence[Path]) -> Tensor:
     """Each folder's pictures after the last one's."""
-    return torch.cat([load_file(folder / FEATURES)["features"] for folder in folders], dim=-2)
+    first, *others = parts = [load_file(folder / FEATURES)["features"] for folder in folders]
+    if not others:
+        return first  # mapped from its file
+    shape = (*first.shape[:-2], sum(part.shape[-2] for part in parts), first.shape[-1])
+    return torch.cat(parts, dim=-2, out=large_tensor(*shape))
 
 
 def save_losses(losses: Sequence[float], folder: Path) -> None:

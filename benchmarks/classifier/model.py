@@ -33,9 +33,13 @@ class Classifier(EncoderLearner[ClassifierSettings]):
         recipe = self.settings.training
         model = nn.Sequential(self.backbone, self.head).train()
 
+        indices_at = data.batches(recipe.batch_size, seed)
+        pixels_at = self.augment.batches(
+            "classifier", seed, lambda *place: [data.pictures[i] for i in indices_at(*place)]
+        )
+
         def loss_at(step: int, rows: slice) -> Tensor:
-            indices = data.batch(recipe.batch_size, seed, step)[rows]
-            pixels = self.augment([data.pictures[i] for i in indices])
+            indices, pixels = indices_at(step, rows), pixels_at(step, rows)
             # The same draw for every pass, so that a batch is mixed whole or not at all.
             pixels, labels = mixer.mix(pixels, data.labels(indices), random_for(seed, "mix", step))
             logits = model(pixels).float()

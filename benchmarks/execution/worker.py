@@ -1,5 +1,6 @@
 """A process that runs one piece of work after another, and keeps its libraries loaded."""
 
+import gc
 import os
 import pickle
 import sys
@@ -8,7 +9,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from threadpoolctl import threadpool_limits
 
@@ -25,6 +26,8 @@ class Worker:
             os.environ[f"{name}_NUM_THREADS"] = str(threads)
         threadpool_limits(threads)
         receive(plug_ins)
+        self.last: object = None
+        self.kept: dict[str, Any] = {}
 
     def answer(self) -> None:
         """Shows that it has been placed, and is alive."""
@@ -35,7 +38,11 @@ class Worker:
                 from benchmarks.graph.job import run_job
 
                 for job in pickle.loads(jobs):
-                    run_job(job)
+                    if self.last != (family := (job.function, job.inputs)):
+                        self.last, self.kept = family, {}
+                        if job.needs.gpus:
+                            gc.collect()  # the last stage's models are full of cycles
+                    run_job(job, kept=self.kept)
             except Exception:
                 sys.stdout.flush()
                 log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))

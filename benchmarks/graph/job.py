@@ -71,7 +71,11 @@ def look_again(folder: Path) -> None:
         os.scandir(folder.parent).close()
 
 
-def run_job(job: Job, on_progress: Callable[[], None] | None = None) -> None:
+def run_job(
+    job: Job, on_progress: Callable[[], None] | None = None, kept: dict[str, Any] | None = None
+) -> None:
+    """`kept` is for the models that one shard leaves loaded for the next."""
+    kept = {} if kept is None else kept
     job.folder.parent.mkdir(parents=True, exist_ok=True)
     with lock_of(job.folder):
         for folder in (job.folder, *job.inputs):
@@ -88,9 +92,9 @@ def run_job(job: Job, on_progress: Callable[[], None] | None = None) -> None:
             if job.replicas > 1:
                 from methods.replicas import run_replicas  # imports torch
 
-                run_replicas(partial(_compute, job, draft, None), job.replicas)
+                run_replicas(partial(_compute, job, draft, None, {}), job.replicas)
             else:
-                _compute(job, draft, on_progress, 0)
+                _compute(job, draft, on_progress, kept, 0)
             Seal.of(draft, inputs).write(draft)
             draft.rename(job.folder)
         finally:
@@ -105,7 +109,9 @@ def _open_scratch(job: Job, inputs: str) -> None:
         write_text(mark, "")
 
 
-def _compute(job: Job, out: Path, on_progress: Callable[[], None] | None, rank: int) -> None:
+def _compute(
+    job: Job, out: Path, on_progress: Callable[[], None] | None, kept: dict[str, Any], rank: int
+) -> None:
     for target, planned in job.code.items():
         if fingerprint(place_of(target)) != planned:  # its output would be kept as the old code's
             raise RuntimeError(
@@ -117,6 +123,7 @@ def _compute(job: Job, out: Path, on_progress: Callable[[], None] | None, rank: 
         precision=job.machine.precision,
         checkpoints=job.scratch,
         models=job.models,
+        kept=kept,
         warn=lambda text: write_text(job.scratch / f"{digest(text)}.warning", text),
     )
     if rank == 0:

@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -26,8 +26,9 @@ from methods.contracts import Synthesizer
 from methods.data.images import ImageFile, ImageSet, Picture, as_shown
 from methods.data.pools import Request
 from methods.errors import InputError, choose
-from methods.workspace import Precision, Workspace, working_in
+from methods.workspace import Precision, Workspace, in_batches, working_in
 
+OPEN_AT_ONCE = 128
 Place = str | os.PathLike[str]
 
 
@@ -92,13 +93,38 @@ class Augmenter:
         self, image: Image.Image | Place, prompt: str, *, seed: int = 0, label: str | None = None
     ) -> Image.Image:
         """A new image of `image`'s subject. `label` names its class, for methods that need it."""
-        with self._working(), self._picture(image) as picture:
-            if label is None and self._synthesizer.needs_label:
+        return self.generate_many(
+            [image], [prompt], seeds=[seed], labels=[label] if label else None
+        )[0]
+
+    def generate_many(
+        self,
+        images: Sequence[Image.Image | Place],
+        prompts: Sequence[str],
+        *,
+        seeds: Sequence[int] | None = None,
+        labels: Sequence[str] | None = None,
+    ) -> list[Image.Image]:
+        """As `generate` for each image, in batches. The seeds are 0, 1, 2 and so on by default."""
+        seeds = range(len(images)) if seeds is None else seeds
+        if any(len(own) != len(images) for own in (prompts, seeds, labels or images)):
+            raise InputError("Give one prompt, and any seed or label, for each image.")
+        targets = [self.classes.index(choose("class", own, self.classes)) for own in labels or ()]
+        made: list[Image.Image] = []
+        with self._working():
+            if not labels and self._synthesizer.needs_label:
                 raise InputError(f"{self._fitted.card.method} needs the image's class as `label`.")
-            target = self.classes.index(choose("class", label, self.classes)) if label else 0
-            classes = self._fitted.card.classes
-            self._synthesizer.train = ImageSet((picture,), (target,), ("",), classes)
-            return self._synthesizer.render([Request(0, target, prompt, seed)])[0].image
+            for rows in in_batches("rendering", len(images), OPEN_AT_ONCE):
+                with ExitStack() as stack:
+                    pictures = tuple(stack.enter_context(self._picture(images[i])) for i in rows)
+                    own = tuple(targets[i] if labels else 0 for i in rows)
+                    classes = self._fitted.card.classes
+                    self._synthesizer.train = ImageSet(pictures, own, ("",) * len(own), classes)
+                    requests = [
+                        Request(n, own[n], prompts[i], seeds[i]) for n, i in enumerate(rows)
+                    ]
+                    made += (rendered.image for rendered in self._synthesizer.render(requests))
+        return made
 
     def concept(self, image: Image.Image | Place) -> torch.Tensor:
         """SCA's concept vector of `image`, for a stock pipeline's `ip_adapter_image_embeds`."""

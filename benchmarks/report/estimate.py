@@ -43,7 +43,7 @@ def estimate(stages: Sequence[Stage], machine: Machine, to_download: int) -> lis
             sides = [given["stored_size"], given["generator"] and given["generator"].size]
             side = min([*filter(None, sides)] or load(given["train"].pictures[0], 256).size)
             images += count * 4096 * math.ceil(PNG_BYTES_PER_PIXEL * side**2 / 4096)
-    rate = _peak_rate(machine) * machine.slots
+    rate = peak_rate(machine) * machine.slots
     fastest, slowest = (duration(flop / (rate * share)) for share in UTILISATION)
     lines = [
         f"Compute: about {flop / 1e12:,.0f} TFLOP, which is {fastest} to {slowest} here.",
@@ -91,7 +91,7 @@ def _uses(kind: str, given: Any, rendered: int) -> Iterator[Use]:
             yield Use(given["writer"], 2 * LOCAL_TOKENS * _replies(given["wanted"]))
 
 
-def _peak_rate(machine: Machine) -> float:
+def peak_rate(machine: Machine) -> float:
     """FLOP a second of one slot, in large matrix products."""
     machine.occupy()
     side = 8192 if machine.device == "cuda" else 1024

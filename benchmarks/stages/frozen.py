@@ -17,10 +17,11 @@ from benchmarks.graph.reference import MethodRef
 from benchmarks.stages.learning import mixture
 from benchmarks.suites.settings import Mixing
 from methods import hardware
-from methods.data.augment import augmenter
+from methods.data.augment import Augment
 from methods.data.images import ImageSet
 from methods.encoders import INFERENCE_BATCH, load_encoder
 from methods.learners import Drawn, train_head
+from methods.memory import large_tensor
 from methods.seeds import random_for, stable_seed
 from methods.settings import Augmentation, EncoderSettings
 from methods.weights import save_weights
@@ -48,19 +49,19 @@ def encode_views(
     count = len(data.pictures) - first
     backbone, augment, method = (
         load_encoder(encoder),
-        augmenter(augmentation, encoder.size),
+        Augment(augmentation, encoder.size),
         mixer.build(),
     )
     # Row r is view r // count of picture r % count. Each view takes them in an order of its own.
     shuffled = (random_for(seed, "view order", view).permutation(count) for view in range(views))
     rows = np.concatenate([view * count + order for view, order in enumerate(shuffled)])
-    features, labels = torch.empty(len(rows), backbone.width), []
+    features, labels = large_tensor(len(rows), backbone.width), []
     for batch in in_batches("features", len(rows), INFERENCE_BATCH):
         mixed = []
         for start in batch[::MIXED_TOGETHER]:
-            torch.manual_seed(stable_seed(seed, "views", first, start))
+            hardware.seed(own_seed := stable_seed(seed, "views", first, start))
             indices = (first + rows[start : start + MIXED_TOGETHER] % count).tolist()
-            pixels = augment([data.pictures[i] for i in indices])
+            pixels = augment([data.pictures[i] for i in indices], own_seed)
             pixels, soft = method.mix(pixels, data.labels(indices), random_for(seed, "mix", start))
             mixed.append(pixels)
             labels.append(sparse.csr_array(soft.cpu().numpy()))
@@ -134,7 +135,9 @@ def train_frozen(
 def through_hidden(out: Path, *, classifier: Path, features: Path, width: int | None) -> None:
     """From the backbone's features to those that the last layer sees."""
     raw = load_features([features])
-    hidden = _below_last_layer(raw, width).eval().to(hardware.device())
+    hidden = _below_last_layer(raw[..., :1, :], width).eval().to(hardware.device())
     hidden.load_state_dict(load_file(classifier / HIDDEN))  # with the training images' statistics
-    parts = [hidden(part.to(hardware.device())).cpu() for part in raw.flatten(0, -2).split(4096)]
-    save_features(torch.cat(parts).unflatten(0, raw.shape[:-1]), out)
+    rows, result = raw.flatten(0, -2), large_tensor(*raw.shape[:-1], width or raw.shape[-1])
+    for part, place in zip(rows.split(4096), result.flatten(0, -2).split(4096), strict=True):
+        place.copy_(hidden(part.to(hardware.device())))
+    save_features(result, out)

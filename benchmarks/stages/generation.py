@@ -1,10 +1,15 @@
 """From training images to a pool: fit a synthesizer, render in shards, and filter."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from pathlib import Path
 from typing import Any
+
+import torch
+from PIL import Image
 
 from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
@@ -12,9 +17,9 @@ from benchmarks.stages.requests import read_requests
 from benchmarks.stages.text import captioned
 from methods.contracts import Rendered, Synthesizer
 from methods.data.images import ImageSet, reduced
-from methods.data.pools import PoolImage, Request, iter_pool, write_pool
+from methods.data.pools import PoolImage, Request, image_file, iter_pool, write_pool
 from methods.settings import GeneratorSettings, Recipe, Sampling
-from methods.workspace import in_batches
+from methods.workspace import current, in_batches
 
 
 def tune(
@@ -69,17 +74,31 @@ def render(
     span: tuple[int, int],
     stored_size: int | None,
 ) -> None:
-    synthesizer = build(method, train, generator, base)
-    synthesizer.load(fitted, sampling or Sampling())
+    kept = current().kept
+    if kept.get("settings") != (method, sampling):
+        kept.clear()
+        kept.update(settings=(method, sampling), loaded=build(method, train, generator, base))
+        kept["loaded"].load(fitted, sampling or Sampling())
+    synthesizer = kept["loaded"]
     rendered = synthesizer.render(asked := read_requests(requests, train, *span))
     _check(rendered, asked, train, method.target)
+    files = [image_file(out, number) for number in range(*span)]
     scores = synthesizer.score(rendered)
+    store([made.image for made in rendered], files, stored_size)
     images = []
-    for index, (number, made) in enumerate(zip(range(*span), rendered, strict=True)):
-        reduced(made.image, stored_size).save(file := out / f"{number:07}.png", compress_level=1)
+    for index, (file, made) in enumerate(zip(files, rendered, strict=True)):
         own = {name: values[index] for name, values in scores.items()}
         images.append(PoolImage(file=file, request=made.request, weight=made.weight, scores=own))
     write_pool(out, images)
+
+
+def store(images: Sequence[Image.Image], files: Sequence[Path], size: int | None) -> None:
+    def save(image: Image.Image, file: Path) -> None:
+        # A copy, since saving marks the image, and `copies` gives one image many times.
+        reduced(image, size).copy().save(file, compress_level=1)
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        list(threads.map(save, images, files))
 
 
 def _check(
@@ -108,9 +127,7 @@ def adopt(
     """A shard of what another tool made. It is copied, since the cache must not change with it."""
     adopted = []
     for (i,) in in_batches("copying", len(images), 1):
-        reduced(images.pictures[i].open(), stored_size).save(
-            file := out / f"{i:07}.png", compress_level=1
-        )
+        store([images.pictures[i].open()], [file := image_file(out, i)], stored_size)
         request = Request(sources[i], images.labels[i], images.captions[i], seed=0)
         adopted.append(
             PoolImage(file=file, request=request, weight=weights[i], scores={}, other=others[i])
@@ -130,7 +147,8 @@ def select(
             if seen[target] <= counts[target]:
                 yield image
 
-    targets, scores = [], defaultdict(list)
+    targets = array("i")
+    scores: dict[str, array[float]] = defaultdict(lambda: array("d"))
     for image in images():
         targets.append(image.request.target)
         for name, value in image.scores.items():

@@ -10,10 +10,10 @@ from benchmarks.suites.settings import Mixing
 from benchmarks.vlm.model import Vlm
 from benchmarks.vlm.questions import ask
 from benchmarks.vlm.settings import VlmSettings
-from methods.data.augment import augmenter
+from methods.data.augment import Augment
 from methods.data.images import ImageSet
 from methods.data.pixels import to_images
-from methods.seeds import random_for
+from methods.seeds import random_for, stable_seed
 from methods.training import optimise
 from methods.weights import save_weights
 
@@ -32,11 +32,12 @@ def tune_vlm(
     vlm, data, recipe = Vlm(settings), mixture(train, pool, mixing), settings.training
     vlm.model.activation_checkpointing_enable()
     vlm.model.train()
-    augment = augmenter(settings.augmentation, settings.size)
+    augment = Augment(settings.augmentation, settings.size)
 
     def loss_at(step: int, rows: slice) -> Tensor:
         indices = data.batch(recipe.batch_size, seed, step)[rows]
-        images = to_images(augment([data.pictures[i] for i in indices]))
+        first = stable_seed(seed, "augment", step) + rows.start
+        images = to_images(augment([data.pictures[i] for i in indices], first))
         # An answer is one letter, so a soft label is drawn from.
         labels = data.labels(indices).multinomial(1)[:, 0].tolist()
         rng = random_for(seed, "questions", step, rows.start)

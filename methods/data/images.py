@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Protocol
 
 import numpy as np
@@ -77,7 +78,9 @@ def reduced(image: Image.Image, size: int | None) -> Image.Image:
     return ImageOps.cover(image, (size, size), Image.Resampling.BICUBIC)
 
 
-@cached(LRUCache(256 * 2**20, getsizeof=lambda entry: 4 * entry[0].width * entry[0].height))
+@cached(
+    LRUCache(256 * 2**20, getsizeof=lambda entry: 4 * entry[0].width * entry[0].height), lock=Lock()
+)
 def _remembered(picture: Picture, size: int) -> tuple[Image.Image, tuple[int, int]]:
     if isinstance(picture, ImageFile):
         image, full_size = picture.open_reduced(2 * size)
@@ -89,6 +92,11 @@ def _remembered(picture: Picture, size: int) -> tuple[Image.Image, tuple[int, in
 def load(picture: Picture, size: int) -> Image.Image:
     """The picture, remembered, and no larger than crops of `size` pixels need. Do not edit it."""
     return _remembered(picture, size)[0]
+
+
+def forget() -> None:
+    """So that a timing starts with nothing decoded."""
+    _remembered.cache_clear()
 
 
 def original_size(picture: Picture, size: int) -> tuple[int, int]:

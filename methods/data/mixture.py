@@ -1,16 +1,18 @@
 """Real and synthetic images together, and the seeded draw of each batch from them."""
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from methods import hardware
-from methods.data.images import ImageSet
-from methods.data.pools import PoolImage
+from methods.data.images import ImageSet, Picture
+from methods.data.pools import PoolImage, image_file, pool_picture
 from methods.seeds import pick, random_for
 
 
@@ -21,16 +23,48 @@ def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
 
 def epoch_batch(count: int, batch_size: int, seed: int, step: int) -> list[int]:
     """Batch `step` of an endless run of shuffled passes over `count` items."""
-    positions = (divmod(step * batch_size + i, count) for i in range(batch_size))
-    return [int(_shuffled(count, seed, epoch)[place]) for epoch, place in positions]
+    start, stop = step * batch_size, (step + 1) * batch_size
+    return [
+        index
+        for epoch in range(start // count, (stop - 1) // count + 1)
+        for index in _shuffled(count, seed, epoch)[
+            max(0, start - epoch * count) : stop - epoch * count
+        ].tolist()
+    ]
 
 
 def real_batch(real: ImageSet, size: int, seed: int, step: int, balanced: bool) -> list[int]:
     """Batch `step` of shuffled passes or, if `balanced`, with each class equally likely."""
     if not balanced:
         return epoch_batch(len(real), size, seed, step)
-    rng = random_for(seed, "classes", step)
-    return [pick(rng, pick(rng, real.present)) for _ in range(size)]
+    classes, places = random_for(seed, "classes", step).random((2, size)).tolist()
+    drawn = (real.present[int(share * len(real.present))] for share in classes)
+    return [own[int(place * len(own))] for own, place in zip(drawn, places, strict=True)]
+
+
+class _Pictures(Sequence[Picture]):
+    """The real ones and then a pool's, which take a few bytes each and not a path's hundreds."""
+
+    def __init__(self, real: Sequence[Picture]) -> None:
+        self.real, self.shards = real, list[Path]()
+        self.files = array("I")  # pairs of shard and number
+
+    def add(self, file: Path) -> None:
+        if self.shards[-1:] != [file.parent]:
+            self.shards.append(file.parent)
+        self.files.extend((len(self.shards) - 1, int(file.stem)))
+
+    def __len__(self) -> int:
+        return len(self.real) + len(self.files) // 2
+
+    def __getitem__(self, index: Any) -> Any:
+        place = range(len(self))[index]
+        if isinstance(place, range):
+            return [self[own] for own in place]
+        if (own := place - len(self.real)) < 0:
+            return self.real[place]
+        shard, number = self.files[2 * own : 2 * own + 2]
+        return pool_picture(image_file(self.shards[shard], number))
 
 
 class Mixture:
@@ -43,20 +77,23 @@ class Mixture:
         synthetic_fraction: float = 0.0,
         own_variants: bool = False,
     ) -> None:
-        self.real, self.pictures = real, list(real.pictures)
-        targets, sources, weights = list(real.labels), list(real.labels), [1.0] * len(real)
+        self.real, self.pictures = real, _Pictures(real.pictures)
+        targets, sources = array("q", real.labels), array("q", real.labels)
+        weights = array("f", [1.0] * len(real))
         self._variants: dict[int, list[int]] = {}
         for image in (image for image in pool if image.kept):
             if own_variants:
                 self._variants.setdefault(image.request.source, []).append(len(self.pictures))
-            self.pictures.append(image.picture)
+            self.pictures.add(image.file)
             targets.append(image.request.target)
             sources.append(
                 real.labels[image.request.source] if image.other is None else image.other
             )
             weights.append(image.weight)
         self.synthetic_fraction = synthetic_fraction if len(self.pictures) > len(real) else 0.0
-        self._targets, self._sources, self._weights = map(torch.tensor, (targets, sources, weights))
+        self._targets, self._sources, self._weights = (
+            torch.from_numpy(np.asarray(column)) for column in (targets, sources, weights)
+        )
 
     def batch(self, size: int, seed: int, step: int, *, balanced: bool = False) -> list[int]:
         """Real images, each replaced by a uniform draw from the pool with probability P.
@@ -70,14 +107,19 @@ class Mixture:
         synthetic = len(self.real) + rng.random(size) * (len(self.pictures) - len(self.real))
         if self._variants and not balanced:
             synthetic = np.array([pick(rng, self._variants.get(i, [i])) for i in real])
-        return [int(index) for index in np.where(replaced, synthetic, real)]
+        return np.where(replaced, synthetic, real).astype(int).tolist()
+
+    def batches(self, size: int, seed: int) -> Callable[[int, slice], list[int]]:
+        """Some rows of a step's batch, which is drawn once for all of its passes."""
+        whole = lru_cache(2)(partial(self.batch, size, seed))
+        return lambda step, rows: whole(step)[rows]
 
     def labels(self, indices: Sequence[int]) -> Tensor:
         """[batch, classes]; each row sums to one."""
-        rows, classes = list(indices), len(self.real.classes)
-        weights = self._weights[rows, None]
-        labels = weights * one_hot(self._targets[rows], classes)
-        labels += (1 - weights) * one_hot(self._sources[rows], classes)
+        rows = torch.as_tensor(indices)[:, None]
+        weights, labels = self._weights[rows], torch.zeros(len(rows), len(self.real.classes))
+        labels.scatter_(1, self._targets[rows], weights)
+        labels.scatter_add_(1, self._sources[rows], 1 - weights)
         return labels.to(hardware.device())
 
     def class_sizes(self, real_share: float) -> Tensor:

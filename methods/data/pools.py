@@ -36,8 +36,16 @@ class PoolImage(BaseModel, frozen=True):
 
     @property
     def picture(self) -> ImageFile:
-        # A pool's folder is named by the hash of all that made it, so its path is its identity.
-        return ImageFile(self.file, "/".join(self.file.parts[-2:]))
+        return pool_picture(self.file)
+
+
+def image_file(shard: Path, number: int) -> Path:
+    return shard / f"{number:07}.png"
+
+
+def pool_picture(file: Path) -> ImageFile:
+    # A shard's folder is named by the hash of all that made it, so its path is its identity.
+    return ImageFile(file, "/".join(file.parts[-2:]))
 
 
 def write_pool(folder: Path, images: Iterable[PoolImage]) -> None:

@@ -1,7 +1,7 @@
 """A latent diffusion model in SDXL's or SD 1.5's layout, real or miniature."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,20 +12,26 @@ from diffusers import (
     StableDiffusionXLPipeline,
     UNet2DConditionModel,
 )
+from diffusers.models.attention import BasicTransformerBlock
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
+from diffusers.models.resnet import ResnetBlock2D
 from peft import LoraConfig
 from PIL import Image
 from torch import Tensor
 
 from methods import hardware
+from methods.compiling import Choice, compiled, is_worthwhile
 from methods.data.memo import Memo
 from methods.data.pixels import to_images
+from methods.diffusion.attention import Attend, Context, attentions, fuse_projections
 from methods.model_files import pipeline_class, variant_in
 from methods.settings import GeneratorSettings
 from methods.workspace import locate
 
 SLICED_FROM = 256
 """From this size on the VAE takes one image at a time: a batch would need gigabytes."""
+ROOMY = 44 * 2**30
+"""A GPU with this much holds SDXL's activations for a micro-batch of 8."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,15 @@ class Condition:
     pooled: Tensor  # [batch, pooled width]
     sizes: Tensor  # [batch, 6]: original height and width, crop top and left, target size
     image: Tensor | None = None  # [batch, tokens, width], for a U-Net with decoupled attention
+
+    @property
+    def context(self) -> Context:
+        return self.text if self.image is None else (self.text, [self.image])
+
+    def to(self, dtype: torch.dtype) -> "Condition":
+        """The sizes stay exact."""
+        image = None if self.image is None else self.image.to(dtype)
+        return Condition(self.text.to(dtype), self.pooled.to(dtype), self.sizes, image)
 
     def followed_by(self, other: "Condition") -> "Condition":
         image = None
@@ -52,8 +67,8 @@ class Condition:
 class DiffusionBase:
     """The parts of a pipeline, frozen until a method says otherwise."""
 
-    def __init__(self, pipeline: DiffusionPipeline, size: int) -> None:
-        self.size = size
+    def __init__(self, pipeline: DiffusionPipeline, size: int, compile: Choice = False) -> None:
+        self.size, self.compile = size, compile
         self.pipeline = pipeline.to(hardware.device())
         self.unet, self.vae = pipeline.unet, pipeline.vae
         self.is_xl = isinstance(pipeline, StableDiffusionXLPipeline)
@@ -65,16 +80,40 @@ class DiffusionBase:
             part.requires_grad_(False).eval()
         for part in (self.unet, self.vae):
             part.to(memory_format=torch.channels_last)
+        for attention in attentions(self.unet, "attn1", "attn2"):
+            attention.set_processor(Attend())
+        if hardware.device().type == "cpu":  # where channels-last group norm is far slower
+            for layer in (m for m in self.unet.modules() if isinstance(m, torch.nn.GroupNorm)):
+                layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
         if size >= SLICED_FROM:
             self.vae.enable_slicing()
         self.remembered_text = Memo(self.encode_text)
+        self.is_cast = False
 
     @classmethod
     def load(cls, settings: GeneratorSettings) -> "DiffusionBase":
         pipeline = load_pipeline(settings, torch.float32)
-        if settings.gradient_checkpointing:
+        recompute = settings.gradient_checkpointing
+        if hardware.memory() < ROOMY if recompute == "auto" else recompute:
             pipeline.unet.enable_gradient_checkpointing()
-        return cls(pipeline, settings.size)
+        return cls(pipeline, settings.size, settings.compile)
+
+    def freeze(self) -> None:
+        """For sampling alone: LoRA is merged, and the weights are cast and fused."""
+        if getattr(self.unet, "peft_config", None):
+            self.unet.fuse_lora()
+            self.unet.unload_lora()
+        torch.nn.Module.to(self.unet, hardware.dtype())
+        fuse_projections(self.unet)
+        for encoder in self.text_encoders:
+            hardware.shrink_frozen(encoder)
+        self.is_cast = True
+
+    def sped_up(self, passes: int) -> AbstractContextManager[bool]:
+        """For work of so many forward passes of one image. It gives whether it compiles."""
+        kinds = (BasicTransformerBlock, ResnetBlock2D)
+        wanted = is_worthwhile(self.compile, self.unet, passes)
+        return compiled([m for m in self.unet.modules() if isinstance(m, kinds)] if wanted else [])
 
     def save(self, folder: Path, dtype: torch.dtype = torch.float32) -> None:
         for part in (self.unet, self.vae, *self.text_encoders):
@@ -112,24 +151,36 @@ class DiffusionBase:
 
     def encode_pixels(self, pixels: Tensor) -> Tensor:
         """The mean and log variance of each image's latent, stacked along the channels."""
-        with torch.no_grad(), _vae_precision():
-            return self.vae.encode(pixels * 2 - 1).latent_dist.parameters.float()
+        with self._vae() as dtype:
+            return self.vae.encode((pixels * 2 - 1).to(dtype)).latent_dist.parameters.float()
+
+    @contextmanager
+    def _vae(self) -> Iterator[torch.dtype]:
+        """SDXL's overflows in float16. bf16 has the range of float32."""
+        dtype = torch.bfloat16 if hardware.dtype() == torch.bfloat16 else torch.float32
+        if self.vae.decoder.conv_in.weight.dtype != dtype:
+            torch.nn.Module.to(self.vae, dtype)
+        with torch.no_grad(), hardware.full_precision():
+            yield dtype
 
     def draw_latents(self, moments: Tensor, noise: list[torch.Generator] | None = None) -> Tensor:
         return DiagonalGaussianDistribution(moments).sample(noise) * self.vae.config.scaling_factor
 
     def decode(self, latents: Tensor) -> list[Image.Image]:
-        with torch.no_grad(), _vae_precision():
-            pixels = self.vae.decode(latents / self.vae.config.scaling_factor).sample
+        with self._vae() as dtype:
+            pixels = self.vae.decode((latents / self.vae.config.scaling_factor).to(dtype)).sample
         return checked_images(
             pixels.float() / 2 + 0.5, "VAE" if latents.isfinite().all() else "U-Net"
         )
 
     def predict(self, latents: Tensor, timesteps: Tensor, condition: Condition) -> Tensor:
+        # Once the U-Net is cast for sampling, autocast would only run its norms in float32.
+        if self.is_cast:
+            latents, condition = latents.to(hardware.dtype()), condition.to(hardware.dtype())
         extra: dict[str, object] = {"text_embeds": condition.pooled, "time_ids": condition.sizes}
         if condition.image is not None:
             extra["image_embeds"] = [condition.image]
-        with hardware.autocast():
+        with hardware.full_precision() if self.is_cast else hardware.autocast():
             output = self.unet(latents, timesteps, condition.text, added_cond_kwargs=extra)
         return output.sample.float()
 
@@ -165,11 +216,6 @@ def checked_images(pixels: Tensor, maker: str) -> list[Image.Image]:
             "or the method's learning rate, or set precision=float32."
         )
     return images
-
-
-def _vae_precision() -> AbstractContextManager[object]:
-    """SDXL's VAE overflows in float16. bf16 has the range of float32."""
-    return hardware.full_precision() if hardware.dtype() == torch.float16 else hardware.autocast()
 
 
 def uncropped(count: int, size: int) -> Tensor:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import torch
-from peft.helpers import disable_input_dtype_casting
 from torch import Tensor, nn
 
 from methods import hardware
@@ -47,8 +46,7 @@ def train_denoiser(
     def loss_at(step: int, rows: slice) -> Tensor:
         return denoising_losses(base, *batch_at(step, rows)).mean()
 
-    # peft would cast each LoRA layer's input up, only for autocast to cast it down again.
-    with disable_input_dtype_casting(base.unet):
+    with base.sped_up(3 * steps * recipe.batch_size):
         return optimise(
             name,
             trained,

@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from methods import hardware
+from methods.diffusion.attention import prime
 from methods.diffusion.base import Condition, DiffusionBase, uncropped
 from methods.memory import Shrinking
 from methods.settings import Sampling
@@ -19,17 +20,12 @@ from methods.workspace import current
 
 
 class Sampler:
-    """Takes over a base for sampling: LoRA is merged and the U-Net cast, so train it first."""
+    """Takes over a base for sampling, so train it first."""
 
     def __init__(self, base: DiffusionBase, settings: Sampling) -> None:
         self.base, self.settings = base, settings
         self.batches = Shrinking("rendering", settings.batch_size)
-        if getattr(base.unet, "peft_config", None):
-            base.unet.fuse_lora()
-            base.unet.unload_lora()
-        torch.nn.Module.to(base.unet, hardware.dtype())
-        for encoder in base.text_encoders:
-            hardware.shrink_frozen(encoder)
+        base.freeze()
         schedule = base.pipeline.scheduler.config
         if settings.solver == "dpm++":
             base.pipeline.scheduler = DPMSolverMultistepScheduler.from_config(schedule)
@@ -84,11 +80,15 @@ class Sampler:
             return dict(zip(batch, made, strict=True))
 
         images: dict[int, Image.Image] = {}
-        for strength, group in groups.items():
-            while group:
-                current().report("rendering", len(images), len(prompts))
-                images |= (made := self.batches.attempt(partial(draw, group, strength)))
-                group = group[len(made) :]
+        passes = round(self.settings.passes * sum(strengths or [len(prompts)]))
+        with self.base.sped_up(passes) as is_compiled:
+            for strength, group in groups.items():
+                while group:
+                    current().report("rendering", len(images), len(prompts))
+                    # Compiled code is for one shape, so repeats fill the last batch.
+                    filled = group + group[-1:] * self.batches.size * is_compiled
+                    images |= (made := self.batches.attempt(partial(draw, filled, strength)))
+                    group = group[len(made) :]
         return [images[index] for index in range(len(prompts))]
 
     def _condition(
@@ -114,13 +114,19 @@ class Sampler:
         guided = settings.guidance > 1
         stochastic = "generator" in inspect.signature(scheduler.step).parameters
         options = {"generator": generators} if stochastic else {}
-        for timestep, condition in zip(timesteps, conditions, strict=True):
-            noisy = scheduler.scale_model_input(latents, timestep)
-            prediction = base.predict(torch.cat([noisy] * (1 + guided)), timestep, condition)
-            if guided:
-                plain, prompted = prediction.chunk(2)
-                prediction = plain + settings.guidance * (prompted - plain)
-            latents = scheduler.step(prediction, timestep, latents, **options).prev_sample
+        primed = None
+        try:
+            for timestep, condition in zip(timesteps, conditions, strict=True):
+                if condition is not primed:
+                    prime(base.unet, (primed := condition).to(hardware.dtype()).context)
+                noisy = scheduler.scale_model_input(latents, timestep)
+                prediction = base.predict(torch.cat([noisy] * (1 + guided)), timestep, condition)
+                if guided:
+                    plain, prompted = prediction.chunk(2)
+                    prediction = plain + settings.guidance * (prompted - plain)
+                latents = scheduler.step(prediction, timestep, latents, **options).prev_sample
+        finally:
+            prime(base.unet, None)
         return base.decode(latents)
 
     def _start(

@@ -28,8 +28,8 @@ def test_the_driver_is_killed_at_ten_random_moments(runs, unbroken):
         )
         driver.kill()
         driver.communicate()
-        wait_until(lambda: not runs.processes(), 30)
     runs.run()
+    wait_until(lambda: not runs.processes())  # Ray's two agents take a minute to give up
     assert runs.results() == unbroken.results()
     assert runs.statuses() == unbroken.statuses()
     assert sorted(runs.lines("finished")) == sorted(unbroken.lines("finished"))  # each just once

@@ -1,0 +1,1 @@
+"""`speed`: our code beside two baselines, on the same weights and inputs, in one run."""

@@ -1,0 +1,45 @@
+"""torch.compile, for jobs that are long enough to repay it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from shutil import which
+from typing import Literal
+
+import torch
+from torch import nn
+
+from methods import hardware
+
+Choice = bool | Literal["auto"]
+WORTH_FROM = 3e13
+"""Parameters times forward passes: about a minute and a half of SDXL on an H100."""
+SHAPES = 128
+"""Blocks of one class share their compiled code, with a version for each shape."""
+
+
+def is_worthwhile(choice: Choice, model: nn.Module, passes: int) -> bool:
+    """By the job's size and never by a clock, since compiled code rounds differently."""
+    if choice != "auto":
+        return choice
+    if hardware.device().type != "cuda" or torch.cuda.get_device_capability() < (8, 0):
+        return False
+    has_tools = find_spec("triton") and which(os.environ.get("CC", "gcc"))
+    return bool(has_tools) and passes * sum(w.numel() for w in model.parameters()) >= WORTH_FROM
+
+
+@contextmanager
+def compiled(blocks: Sequence[nn.Module]) -> Iterator[bool]:
+    """Block by block, which compiles ten times faster than a whole U-Net. Torch keeps the cache."""
+    if not blocks:
+        yield False
+        return
+    for block in blocks:
+        block.forward = torch.compile(block.forward, dynamic=False)
+    try:
+        with torch._dynamo.config.patch(recompile_limit=SHAPES):
+            yield True
+    finally:
+        for block in blocks:
+            del block.forward
