@@ -128,8 +128,8 @@ def invert(
             )
             tokenizer.add_tokens(words)
             encoder.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-            encoder.requires_grad_(False)
-            tables[suffix] = encoder.get_input_embeddings().float().requires_grad_(True).weight
+            encoder.float().requires_grad_(False)
+            tables[suffix] = encoder.get_input_embeddings().requires_grad_(True).weight
         old = {suffix: table[: -len(words)].detach().clone() for suffix, table in tables.items()}
         optimiser = torch.optim.AdamW(tables.values(), 2e-3, fused=None if official else True)
         backward = _denoiser(pipeline, precision, size, official)
