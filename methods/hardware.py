@@ -35,7 +35,10 @@ def dtype() -> torch.dtype:
 
 
 def autocast() -> AbstractContextManager[object]:
-    return full_precision() if dtype() == torch.float32 else torch.autocast(device().type, dtype())
+    """Without its cache of cast weights, which a CUDA graph would keep using after they change."""
+    if dtype() == torch.float32:
+        return full_precision()
+    return torch.autocast(device().type, dtype(), cache_enabled=False)
 
 
 def full_precision() -> AbstractContextManager[object]:

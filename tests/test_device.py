@@ -6,16 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from test_sampler import PROMPTS, SEEDS
+from safetensors.torch import load_file
+from test_sampler import PROMPTS, stock
 
 from benchmarks.datasets.dataset import Dataset, Exam
 from benchmarks.graph.machine import Machine
+from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.seal import Seal
 from benchmarks.graph.stages import Graph
 from benchmarks.report.recording import losses
 from benchmarks.suites.plan import SeedPlan
-from methods import registry
+from methods import hardware, registry
 from methods.checkpoints import Checkpoint
+from methods.diffusion import denoising
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
 from methods.settings import Recipe
@@ -26,17 +29,21 @@ REDUCED = ["bfloat16", "float16"]
 
 
 @pytest.mark.parametrize("precision", REDUCED)
-def test_images_are_close_to_float32s(precision, configure):
-    config = configure(profile="mini")
+def test_images_are_as_close_to_float32s_as_the_stock_pipelines(precision, configure):
+    config, prompts, seeds = configure(profile="mini"), PROMPTS * 8, range(24)
 
     def draw():
-        return np.stack(
-            Sampler(DiffusionBase.load(config.generator), config.sampling)(PROMPTS, SEEDS)
-        )
+        images = Sampler(DiffusionBase.load(config.generator), config.sampling)(prompts, seeds)
+        return np.stack(images).astype(float)
 
     with working_in(replace(current(), precision=precision)):
         reduced = draw()
-    assert 0 < np.abs(reduced.astype(float) - draw()).mean() < 3
+    pipeline = stock().to(hardware.device(), dtype := getattr(torch, precision))
+    noise = [torch.randn(8, 8, 8, generator=torch.Generator().manual_seed(s)) for s in seeds]
+    options = {"num_inference_steps": 8, "guidance_scale": 3}
+    theirs = pipeline(prompts, latents=torch.stack(noise).to(dtype), **options).images
+    ours, theirs = (np.abs(np.stack(own) - draw()).mean() for own in (reduced, theirs))
+    assert 0 < ours < 1.5 * theirs < 10
 
 
 @pytest.mark.parametrize("method", ["sca", "da-fusion"])
@@ -59,6 +66,7 @@ def test_a_run_that_is_interrupted_in_each_training_ends_the_same(
 ):
     steps = ("sca.embedder.training", "sca.adapter.training", "diff-mix.tuning.training")
     config = configure("longtail.imbalance=1", *(f"{name}.min_steps=4" for name in steps))
+    monkeypatch.setattr(denoising, "REPLAY_FROM", 1)
     save, interrupted = Checkpoint.save, set()
 
     def save_and_stop(self, losses):
@@ -95,3 +103,19 @@ def test_a_real_lack_of_memory_lowers_the_micro_batch():
     with working_in(replace(current(), warn=warnings.append)):
         losses = optimise("line", model, loss_at, Recipe(batch_size=8), steps=3, seed=0)
     assert losses[-1] < losses[0] and "ran out of GPU memory" in warnings[0]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("method", ["sca", "diff-mix"])
+def test_a_cuda_graph_trains_the_same_weights(method, configure, birds, tmp_path, monkeypatch):
+    # Under SGD a wrong factor on any gradient shows. Two passes add theirs up.
+    recipe = {"optimiser": "sgd", "learning_rate": 0.01, "min_steps": 5, "micro_batch": 4}
+    config = configure(("sca.adapter.training", recipe), ("diff-mix.tuning.training", recipe))
+    entry, weights = registry.method(method), []
+    for passes in (1, 99):
+        monkeypatch.setattr(denoising, "REPLAY_FROM", passes)
+        (folder := tmp_path / str(passes)).mkdir()
+        with working_in(replace(current(), precision="bfloat16")):
+            MethodRef(entry.target, config.of(entry)).build(birds, config.generator).fit(0, folder)
+        weights.append({file.name: load_file(file) for file in folder.iterdir()})
+    torch.testing.assert_close(*weights, atol=1e-6, rtol=1e-4)

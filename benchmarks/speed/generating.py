@@ -23,8 +23,6 @@ from methods.encoders import load_encoder
 from methods.text.prompts import photo_of
 from methods.workspace import current, working_in
 
-SLOW_SHARE = 8
-"""The official way costs the same for each unit, so it does an eighth of them."""
 FULL_STEPS = 50
 INVERTED_CLASSES = 100
 
@@ -66,7 +64,7 @@ def sample_stock(
     load: Workload, method: str, batch: int | None, steps: int, watch: Stopwatch, folder: Path
 ) -> float:
     """Without a `batch`, the official way. It is handed the concepts, which we must compute."""
-    share = (1 if batch else SLOW_SHARE) * steps / load.config.sampling.steps
+    share = (1 if batch else load.size.official_share) * steps / load.config.sampling.steps
     count = (batch or 1) * max(1, round(load.size.images / share / (batch or 1)))
     asked, adapter = requests_for(load, count), _adapter(load) if method == "sca" else None
     rows: list[dict[str, Any]] = [
@@ -138,7 +136,7 @@ def adapter_training(load: Workload) -> Race:
     def stock(official: bool, batch: int, watch: Stopwatch, folder: Path) -> float:
         # Its steps all cost the same, so a few tell. The official ones are of two images.
         passes = 1 if official else recipe.batch_size // batch
-        steps = max(6 if official else 2, recipe.min_steps // 4)
+        steps = max(4 if official else 2, recipe.min_steps // 4)
         tuning.train_adapter(
             **load.stock(official),
             adapter=str(_adapter(load)),
@@ -151,7 +149,7 @@ def adapter_training(load: Workload) -> Race:
         )
         return steps * batch * passes
 
-    batches = {recipe.pass_size, min(2 * recipe.pass_size, recipe.batch_size)}
+    batches = {min(times * recipe.pass_size, recipe.batch_size) for times in (2, 4)}
     rivals = [
         Rival(OFFICIAL, 3, [partial(stock, True, 2)]),
         Rival(CONFIGURED, 2, [partial(stock, False, own) for own in sorted(batches)]),
@@ -172,7 +170,7 @@ def textual_inversion(load: Workload) -> Race:
         return count
 
     def stock(watch: Stopwatch, folder: Path) -> float:
-        few = max(1, count // SLOW_SHARE)
+        few = max(1, count // load.size.official_share)
         rows = [
             (own[0], label) for own, label in zip(load.train, labels, strict=True) if label < few
         ]

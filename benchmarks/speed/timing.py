@@ -29,7 +29,12 @@ def test_lap(benchmark: Any, turn: tuple[str, Side], timing: "_Timing") -> None:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
     with tempfile.TemporaryDirectory(dir=timing.folder) as folder:
-        units = benchmark.pedantic(lambda: side(watch, Path(folder)), setup=watch.reset)
+        try:
+            units = benchmark.pedantic(lambda: side(watch, Path(folder)), setup=watch.reset)
+        except torch.OutOfMemoryError:
+            if name in timing.best:  # a larger batch of a side that has run
+                return
+            raise
     if torch.cuda.is_available():
         watch.facts["peak_gib"] = round(torch.cuda.max_memory_allocated() / 2**30, 1)
     timing.on_lap(name, lap := Lap(benchmark.stats["min"], units, watch.facts))

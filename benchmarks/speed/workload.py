@@ -40,6 +40,8 @@ class Size(BaseModel):
     """Enlarges them, so that decoding costs what a real photo's does."""
     images: int
     """To sample."""
+    official_share: int = 8
+    """The official way costs the same for each image or class, so it does one in so many."""
     batches: list[int]
     """The sampling batches that the well-configured side tries."""
     settings: dict[str, Any]

@@ -28,8 +28,8 @@ from methods.model_files import pipeline_class, variant_in
 from methods.settings import GeneratorSettings
 from methods.workspace import locate
 
-SLICED_FROM = 256
-"""From this size on the VAE takes one image at a time: a batch would need gigabytes."""
+LARGE_FROM = 256
+"""From this size on, a batch needs gigabytes in the VAE."""
 ROOMY = 44 * 2**30
 """A GPU with this much holds SDXL's activations for a micro-batch of 8."""
 
@@ -85,8 +85,7 @@ class DiffusionBase:
         if hardware.device().type == "cpu":  # where channels-last group norm is far slower
             for layer in (m for m in self.unet.modules() if isinstance(m, torch.nn.GroupNorm)):
                 layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
-        if size >= SLICED_FROM:
-            self.vae.enable_slicing()
+        self.vae_batch = 1 if size >= LARGE_FROM and hardware.memory() < ROOMY else 8
         self.remembered_text = Memo(self.encode_text)
         self.is_cast = False
 
@@ -113,7 +112,8 @@ class DiffusionBase:
         """For work of so many forward passes of one image. It gives whether it compiles."""
         kinds = (BasicTransformerBlock, ResnetBlock2D)
         wanted = is_worthwhile(self.compile, self.unet, passes)
-        return compiled([m for m in self.unet.modules() if isinstance(m, kinds)] if wanted else [])
+        layers = (*self.unet.modules(), *self.vae.decoder.modules()) if wanted else ()
+        return compiled([layer for layer in layers if isinstance(layer, kinds)])
 
     def save(self, folder: Path, dtype: torch.dtype = torch.float32) -> None:
         for part in (self.unet, self.vae, *self.text_encoders):
@@ -168,7 +168,9 @@ class DiffusionBase:
 
     def decode(self, latents: Tensor) -> list[Image.Image]:
         with self._vae() as dtype:
-            pixels = self.vae.decode((latents / self.vae.config.scaling_factor).to(dtype)).sample
+            scaled = (latents / self.vae.config.scaling_factor).to(dtype)
+            parts = scaled.split(self.vae_batch) if self.size >= LARGE_FROM else [scaled]
+            pixels = torch.cat([self.vae.decode(part).sample for part in parts])
         return checked_images(
             pixels.float() / 2 + 0.5, "VAE" if latents.isfinite().all() else "U-Net"
         )

@@ -7,12 +7,26 @@ from torch import Tensor, nn
 
 from methods import hardware
 from methods.diffusion.base import Condition, DiffusionBase
+from methods.replay import Replayed
 from methods.settings import Recipe
 from methods.training import optimise
+
+REPLAY_FROM = 32
+"""Passes. Recording a CUDA graph costs about three."""
 
 
 def denoising_losses(base: DiffusionBase, moments: Tensor, condition: Condition) -> Tensor:
     """Each image's error at one random timestep, on the target that the base was trained for."""
+    return _errors(base, *_problem(base, moments, condition))
+
+
+def _errors(
+    base: DiffusionBase, noisy: Tensor, timesteps: Tensor, target: Tensor, *told: Tensor
+) -> Tensor:
+    return (base.predict(noisy, timesteps, Condition(*told)) - target).square().mean((1, 2, 3))
+
+
+def _problem(base: DiffusionBase, moments: Tensor, condition: Condition) -> list[Tensor]:
     schedule = base.noise_schedule
     latents = base.draw_latents(moments)
     noise = torch.randn_like(latents)
@@ -23,8 +37,8 @@ def denoising_losses(base: DiffusionBase, moments: Tensor, condition: Condition)
     target = noise
     if schedule.config.prediction_type == "v_prediction":
         target = schedule.get_velocity(latents, noise, timesteps)
-    prediction = base.predict(schedule.add_noise(latents, noise, timesteps), timesteps, condition)
-    return (prediction - target).square().mean((1, 2, 3))
+    told = (own for own in vars(condition).values() if own is not None)
+    return [schedule.add_noise(latents, noise, timesteps), timesteps, target, *told]
 
 
 def train_denoiser(
@@ -43,8 +57,15 @@ def train_denoiser(
     for part in (base.unet, *base.text_encoders):
         hardware.shrink_frozen(part)
 
+    def mean_error(*problem: Tensor) -> Tensor:
+        return _errors(base, *problem).mean()
+
+    loss: Callable[..., Tensor] = mean_error
+    if _can_replay(base) and steps * recipe.batch_size // recipe.pass_size >= REPLAY_FROM:
+        loss = Replayed(loss, [own for own in base.unet.parameters() if own.requires_grad])
+
     def loss_at(step: int, rows: slice) -> Tensor:
-        return denoising_losses(base, *batch_at(step, rows)).mean()
+        return loss(*_problem(base, *batch_at(step, rows)))
 
     with base.sped_up(3 * steps * recipe.batch_size):
         return optimise(
@@ -57,3 +78,9 @@ def train_denoiser(
             optimiser=optimiser,
             clipped=clipped,
         )
+
+
+def _can_replay(base: DiffusionBase) -> bool:
+    """Not in float16, whose gradients must be scaled before they are computed."""
+    on_gpu = hardware.device().type == "cuda" and hardware.dtype() != torch.float16
+    return on_gpu and not base.unet.is_gradient_checkpointing

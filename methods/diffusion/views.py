@@ -10,7 +10,7 @@ from torch import Tensor
 from methods.data.images import ImageSet, Picture, load_square, original_size
 from methods.data.memo import Memo
 from methods.data.pixels import to_pixels
-from methods.diffusion.base import SLICED_FROM, DiffusionBase
+from methods.diffusion.base import DiffusionBase
 from methods.seeds import random_for
 
 View = tuple[Picture, int]
@@ -61,4 +61,4 @@ def latent_views(base: DiffusionBase) -> Memo[View]:
         ]
         return base.encode_pixels(pixels), torch.tensor(sizes).float()
 
-    return Memo(encode, batch=1 if base.size >= SLICED_FROM else 8)
+    return Memo(encode, base.vae_batch)

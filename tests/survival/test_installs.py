@@ -15,7 +15,8 @@ MAIN = ["run", "--suite", "longtail", "--methods", "sca,difffusion"]
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_runs_the_main_job_from_an_empty_folder(source, tmp_path):
+def test_an_install_runs_the_main_job_from_an_empty_folder(source, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     environment, empty = tmp_path / "mon environnement é", tmp_path / "Zoë's résultats 1"
     subprocess.run([sys.executable, "-m", "venv", environment], check=True)
     pip = [environment / "bin/python", "-m", "pip", "-q"]
