@@ -4,6 +4,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import timm
+from timm.models import save_for_hf
+
 from benchmarks.speed.race import CONFIGURED, OFFICIAL, Race, Rival, Stopwatch
 from benchmarks.speed.stock import classifying
 from benchmarks.speed.workload import Workload
@@ -70,7 +73,10 @@ def few_shot_head(load: Workload) -> Race:
     training = f"backbones.{BACKBONE}.training={{min_steps=1000, batch_size=128}}"
 
     def ours(watch: Stopwatch, folder: Path) -> float:
-        head = _trials(load, folder, "fewshot", training)[0].stages[0]
+        # Only a model with stored weights may be frozen.
+        save_for_hf(timm.create_model(BACKBONE), folder / "model", safe_serialization=True)
+        stored = f"backbones.{BACKBONE}.encoder={{model='{folder / 'model'}', pretrained=true}}"
+        head = _trials(load, folder, "fewshot", training, stored)[0].stages[0]
         watch.restart()
         head.run_here()
         return recipe.images_for(0)

@@ -29,7 +29,7 @@ def load(model: str, precision: str, adapter: str | None = None, edits: bool = F
 
 def square(file: str, size: int) -> Image.Image:
     with Image.open(file) as image:
-        return ImageOps.fit(image.convert("RGB"), (size, size))
+        return ImageOps.fit(image.convert("RGB"), (size, size), Image.Resampling.BICUBIC)
 
 
 def sample(
@@ -55,6 +55,8 @@ def sample(
         pipeline.load_textual_inversion([{word: own} for word, own in learnt.items()], **parts)
     if adapter:
         null = load_file(Path(adapter, "null_concept.safetensors"))["null_concept"]
+        # It would give every prompt of a batch all of the batch's concepts.
+        pipeline.prepare_ip_adapter_image_embeds = lambda image, embeds, *others: embeds
     if not official:
         if adapter:
             pipeline.fuse_lora(components=["unet"])
