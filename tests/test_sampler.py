@@ -1,5 +1,7 @@
 """Our sampler against the stock diffusers pipelines."""
 
+from dataclasses import replace
+
 import diffusers
 import numpy as np
 import pytest
@@ -8,12 +10,16 @@ from diffusers import StableDiffusionXLImg2ImgPipeline, StableDiffusionXLPipelin
 from peft import LoraConfig
 
 from benchmarks.graph.models import SHIPPED
+from benchmarks.graph.reference import MethodRef
+from methods import registry
 from methods.data.pixels import to_pixels
+from methods.data.pools import Request
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
 from methods.diffusion.tokens import add_class_words, class_word
 from methods.diffusion.views import size_condition
 from methods.settings import GeneratorSettings, Sampling
+from methods.workspace import current, working_in
 
 GENERATOR = GeneratorSettings(model="miniature-sdxl", size=32)
 PROMPTS = [
@@ -117,3 +123,32 @@ def test_steps_that_a_strength_runs(steps, strength, run):
 def test_size_conditioning_gives_the_original_size_and_the_crop_after_resizing():
     # 800 x 400 becomes 1024 x 512, whose centre square starts 256 from the left.
     assert size_condition(800, 400, 512) == [400, 800, 0, 256, 512, 512]
+
+
+def test_sampling_goes_on_in_smaller_batches_when_memory_runs_out(monkeypatch):
+    sample, warnings = Sampler(DiffusionBase.load(GENERATOR), Sampling(steps=3)), []
+    whole, predict = sample(PROMPTS, SEEDS), sample.base.predict
+
+    def cramped(latents, *rest):
+        if len(latents) > 4:
+            raise torch.OutOfMemoryError
+        return predict(latents, *rest)
+
+    monkeypatch.setattr(sample.base, "predict", cramped)
+    with working_in(replace(current(), warn=warnings.append)):
+        assert gap(sample(PROMPTS, SEEDS), whole) <= 1
+    assert warnings[-1] == "rendering ran out of GPU memory, and went on 2 at a time."
+
+
+@pytest.mark.slow
+def test_compiled_blocks_train_and_draw_the_same(configure, birds, tmp_path):
+    entry, images = registry.method("sca"), []
+    for choice in ("false", "true"):
+        config = configure(f"generator={{compile={choice}, gradient_checkpointing=true}}")
+        sca = MethodRef(entry.target, config.sca).build(birds, config.generator)
+        (folder := tmp_path / choice).mkdir()
+        sca.fit(0, folder)
+        sca.load(folder, config.sampling.changed(batch_size=2))
+        made = sca.render([Request(i, 0, prompt, i) for i, prompt in enumerate(PROMPTS)])
+        images.append([own.image for own in made])
+    assert gap(*images) <= 2 and torch._dynamo.utils.counters["stats"]["unique_graphs"] > 4

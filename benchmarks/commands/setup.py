@@ -149,6 +149,9 @@ class Setup:
             cluster=cluster,
         )
         setup.only_synthesizers()
+        if not (setup.config.workers or cluster or has_gpu()):
+            # Its trainings come one after another, so each may as well have every core.
+            setup = replace(setup, config=setup.config.changed(workers=1))
         return setup
 
     def only_synthesizers(self) -> None:
@@ -185,7 +188,7 @@ class Setup:
 
             machine = cluster_machine(self.cluster, cache, *wishes)
         else:
-            machine = Machine.detect(*wishes)
+            machine = Machine.detect(*wishes, cache)
         return replace(machine, memory=int(config.memory_gb * GIB) if config.memory_gb else None)
 
 

@@ -20,7 +20,9 @@ LOG_BYTES = 20_000
 
 
 class Worker:
-    def __init__(self, threads: int, plug_ins: Mapping[str, Path]) -> None:
+    def __init__(self, threads: int, has_gpu: bool, plug_ins: Mapping[str, Path]) -> None:
+        if not has_gpu:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         # For the libraries that are yet to load, and then for those that have.
         for name in ("OMP", "MKL", "OPENBLAS", "RAYON"):
             os.environ[f"{name}_NUM_THREADS"] = str(threads)

@@ -4,24 +4,42 @@ import platform
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import which
+from typing import get_args
 
+import psutil
+
+from benchmarks.files import write_text
+from benchmarks.graph.code import digest, library_versions
 from methods.errors import InputError
 from methods.workspace import Format, Precision
 
 DEVICES = ("nvidiactl", "dxg", "kfd")  # NVIDIA, WSL and AMD
+MACHINES = "machines"
+
+
+def _has_driver() -> bool:
+    return bool(which("nvidia-smi")) or any(Path("/dev", name).exists() for name in DEVICES)
 
 
 def has_gpu() -> bool:
     """Without a driver in sight, the answer does not wait for torch to load."""
-    if not (which("nvidia-smi") or any(Path("/dev", name).exists() for name in DEVICES)):
-        return False
-    import torch
-
-    return torch.cuda.is_available()
+    return _has_driver() and abilities()[0] > 0
 
 
-def abilities() -> tuple[int, Format]:
-    """How many GPUs there are, and the fastest format."""
+def abilities(cache: Path | None = None) -> tuple[int, Format]:
+    """How many GPUs there are, and the fastest format.
+
+    Loading torch is most of a rerun's time, so a `cache` remembers a CPU's answer until it reboots.
+    """
+    if cache and not _has_driver():
+        host = digest(repr((platform.node(), psutil.boot_time(), library_versions())))
+        for known in get_args(Format):
+            if (cache / MACHINES / f"{host}.{known}").exists():
+                return 0, known
+        gpus, fastest = abilities()
+        if not gpus:
+            write_text(cache / MACHINES / f"{host}.{fastest}", "")
+        return gpus, fastest
     import torch
 
     from methods import hardware
@@ -51,11 +69,12 @@ class Machine:
         slots: int | None = None,
         replicas: int = 1,
         threads: int | None = None,
+        cache: Path | None = None,
     ) -> "Machine":
         """By default one stage on each GPU, or up to four on the CPU."""
         from joblib import cpu_count  # honours container limits, unlike os.cpu_count
 
-        gpus, fastest = abilities()
+        gpus, fastest = abilities(cache)
         cores = cpu_count()
         if threads and threads > cores:
             raise InputError(f"threads is {threads}, and this machine has {cores} cores.")

@@ -22,6 +22,8 @@ from methods.settings import Augmentation
 
 SMOOTH = Image.Resampling.BILINEAR
 WIDEST = 4 / 3
+MOST_THREADS = 8
+"""More only queue for the interpreter's lock, which some of Pillow's operations hold."""
 
 
 def _affine(image: Image.Image, *matrix: float) -> Image.Image:
@@ -74,8 +76,8 @@ def augmented(settings: Augmentation, size: int, picture: Picture, seed: int) ->
 class Augment:
     def __init__(self, settings: Augmentation, size: int) -> None:
         self.one = partial(augmented, settings, size)
-        self.threads = torch.get_num_threads()
-        self.pool = ThreadPoolExecutor(self.threads)  # Pillow works without the interpreter's lock
+        self.threads = min(torch.get_num_threads(), MOST_THREADS)
+        self.pool = ThreadPoolExecutor(self.threads)
 
     def __call__(self, pictures: Sequence[Picture], seed: int) -> Tensor:
         return to_pixels(list(self._begin(pictures, range(seed, seed + len(pictures)))))

@@ -69,6 +69,7 @@ class DiffusionBase:
 
     def __init__(self, pipeline: DiffusionPipeline, size: int, compile: Choice = False) -> None:
         self.size, self.compile = size, compile
+        self._exact_vae = pipeline.vae.state_dict()  # for saving, since running it rounds it
         self.pipeline = pipeline.to(hardware.device())
         self.unet, self.vae = pipeline.unet, pipeline.vae
         self.is_xl = isinstance(pipeline, StableDiffusionXLPipeline)
@@ -119,6 +120,7 @@ class DiffusionBase:
         for part in (self.unet, self.vae, *self.text_encoders):
             # Module's own `to`, as diffusers' warns; safetensors refuses channels-last.
             torch.nn.Module.to(part, dtype).to(memory_format=torch.contiguous_format)
+        self.vae.load_state_dict(self._exact_vae)
         for part in (self.pipeline, self.unet, self.vae):
             part.register_to_config(_name_or_path="")  # it would name a folder of this machine
         self.pipeline.save_pretrained(folder)
