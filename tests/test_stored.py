@@ -29,7 +29,7 @@ def stored(tmp_path):
 
 
 def test_a_record_opens(stored):
-    assert "| mini-cnn | SCA | TOP |" in report(stored, "md", [])
+    assert "| mini-cnn | SCA | 78.4 |" in report(stored, "md", [])
 
 
 def test_a_pool_opens(stored):
