@@ -93,7 +93,8 @@ def plan_for(tiny, endpoint, birds, graph):
 def record_of(setup, trial):
     trial.result.run_here()
     exam = Exam(trial.train)
-    plan = SuitePlan(setup, Dataset(trial.train, trial.train), [trial], {0: exam}, "top1", "")
+    dataset, machine = Dataset(trial.train, trial.train), trial.classifier.job.machine
+    plan = SuitePlan(setup, dataset, [trial], {0: exam}, "top1", "", machine)
     return make_record(trial, plan)
 
 

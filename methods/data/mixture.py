@@ -12,7 +12,7 @@ from torch import Tensor
 
 from methods import hardware
 from methods.data.images import ImageSet, Picture
-from methods.data.pools import PoolImage, image_file, pool_picture
+from methods.data.pools import PoolImage, pool_picture
 from methods.seeds import pick, random_for
 
 
@@ -47,15 +47,17 @@ class _Pictures(Sequence[Picture]):
 
     def __init__(self, real: Sequence[Picture]) -> None:
         self.real, self.shards = real, list[Path]()
-        self.files = array("I")  # pairs of shard and number
+        self.shard_of, self.names, self.ends = array("I"), bytearray(), array("Q", [0])
 
     def add(self, file: Path) -> None:
         if self.shards[-1:] != [file.parent]:
             self.shards.append(file.parent)
-        self.files.extend((len(self.shards) - 1, int(file.stem)))
+        self.shard_of.append(len(self.shards) - 1)
+        self.names += file.name.encode()
+        self.ends.append(len(self.names))
 
     def __len__(self) -> int:
-        return len(self.real) + len(self.files) // 2
+        return len(self.real) + len(self.shard_of)
 
     def __getitem__(self, index: Any) -> Any:
         place = range(len(self))[index]
@@ -63,8 +65,8 @@ class _Pictures(Sequence[Picture]):
             return [self[own] for own in place]
         if (own := place - len(self.real)) < 0:
             return self.real[place]
-        shard, number = self.files[2 * own : 2 * own + 2]
-        return pool_picture(image_file(self.shards[shard], number))
+        name = self.names[self.ends[own] : self.ends[own + 1]].decode()
+        return pool_picture(self.shards[self.shard_of[own]] / name)
 
 
 class Mixture:
