@@ -76,7 +76,7 @@ def test_set_overrides_the_file_which_overrides_the_profile(configure, tmp_path)
     file = tmp_path / "mine.toml"
     file.write_bytes(b"\xef\xbb\xbf[sampling]\r\nsteps = 5\r\nguidance = 3\r\n")
     sampling = configure("sampling.steps=6", file=file).sampling
-    assert (sampling.steps, sampling.guidance, sampling.batch_size) == (6, 3, 32)
+    assert (sampling.steps, sampling.guidance, sampling.batch_size) == (6, 3, 64)
 
 
 @pytest.mark.parametrize("assignment", ["pool.floor=true", "sampling.guidance=true"])

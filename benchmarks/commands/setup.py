@@ -174,11 +174,10 @@ class Setup:
             self.config,
             Photos(cache.resolve(), READ_IN_A_DRY_RUN if dry_run else None),
         )
-        machine = self._machine(cache.resolve())
         dataset = open_dataset(self.dataset, data_root, config.own_data, photos, only_train)
         classes = _with_meta_classes(dataset.train.classes, config)
         dataset = replace(dataset, train=replace(dataset.train, classes=classes))
-        return dataset, Graph(cache, machine, photos)
+        return dataset, Graph(cache, self._machine(cache.resolve()), photos)
 
     def _machine(self, cache: Path) -> Machine:
         config = self.config

@@ -13,9 +13,10 @@ from rich.console import Console
 
 from benchmarks.datasets.catalogue import find_dataset
 from benchmarks.files import write_json
+from benchmarks.graph.machine import has_gpu
 from benchmarks.report.formats import terminal
 from benchmarks.report.table import Cell, Table
-from methods.errors import choose
+from methods.errors import InputError, choose, plain
 
 if TYPE_CHECKING:
     from benchmarks.speed.race import Lap, Race
@@ -48,6 +49,8 @@ def measure_speed(
     file: Path | None,
 ) -> None:
     names, entry = [choose("work", name, RACES) for name in names], find_dataset(dataset)
+    if plain(size) == "sdxl" and not has_gpu():
+        raise InputError("--size sdxl needs a GPU. Use small or large.")
 
     from diffusers.utils import logging as diffusers_logging
     from transformers.utils import logging as transformers_logging

@@ -48,7 +48,11 @@ def load_config(
     defaults = {entry.name: kind().model_dump(mode="json") for entry, kind in methods.items()}
     given: Tree = {"longtail": dataset.longtail.model_dump()}
     layers = _profile_layers(profile, {"suite": suite.name, "dataset": dataset.name})
-    layers += [dict(suite.settings), read_toml(file) if file else {}, *map(_parse, assignments)]
+    layers += [
+        dict(suite.settings),
+        read_toml(file) if file else {},
+        *map(parse_assignment, assignments),
+    ]
     for layer in layers:
         given = merge(given, respell(layer, model, given))
     tree = merge(defaults, given)
@@ -109,7 +113,7 @@ def read_toml(path: Path) -> Tree:
         raise InputError(f"{path} cannot be read as TOML: {error}.") from error
 
 
-def _parse(assignment: Assignment) -> Tree:
+def parse_assignment(assignment: Assignment) -> Tree:
     if not isinstance(assignment, str):
         return nested(*assignment)
     key, equals, text = (part.strip() for part in assignment.partition("="))

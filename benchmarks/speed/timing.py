@@ -72,6 +72,8 @@ def run_race(race: Race, rounds: int, folder: Path, on_lap: Callable[[str, Lap],
     options += ["--benchmark-storage", str(folder), "--rootdir", str(Path(__file__).parent)]
     with redirect_stdout(StringIO()):
         code = pytest.main([__file__, *options], [timing])
+    if code == pytest.ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
     if code:
         raise StoppedError("\n".join([f"Timing '{race.work}' failed.", *timing.errors]))
     return timing.best

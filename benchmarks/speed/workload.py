@@ -11,7 +11,7 @@ from PIL import ImageOps
 from pydantic import BaseModel
 
 from benchmarks.commands.setup import Setup
-from benchmarks.config.load import read_toml
+from benchmarks.config.load import parse_assignment, read_toml
 from benchmarks.config.tree import flatten
 from benchmarks.datasets.catalogue import own_data
 from benchmarks.datasets.dataset import Dataset
@@ -60,7 +60,8 @@ class Workload:
         self.train, self.test = (self._copy(dataset, split) for split in ("train", "test"))
         self.classes = 1 + max(label for _, label in self.train)
         self.model, self.more = SHIPPED / "miniature-sdxl", more
-        self.settings = COMMON | dict(flatten(size.settings))
+        layers = (size.settings, *map(parse_assignment, more))
+        self.settings = COMMON | {key: value for own in layers for key, value in flatten(own)}
         if full_size:
             self.model = self.settings["generator.model"] = folder / "random-sdxl"
         self.config = self.setup().config
@@ -88,10 +89,8 @@ class Workload:
     @property
     def assignments(self) -> list[str]:
         """As `--set` takes them."""
-        return [
-            *(f"{k}={json.dumps(v, default=str)}" for k, v in self.settings.items()),
-            *self.more,
-        ]
+        plain = {key: "none" if own is None else own for key, own in self.settings.items()}
+        return [f"{key}={json.dumps(own, default=str)}" for key, own in plain.items()]
 
     def setup(
         self, *more: str, suite: str = "conventional", backbones: Sequence[str] = ()
