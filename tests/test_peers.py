@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -180,10 +179,10 @@ def test_the_authors_policy(birds, configure, graph):
     ]
     asked = read_requests(plan.requests(registry.method("da-fusion")).run_here(), train, 0, 30)
     assert {(r.source, r.variant) for r in asked} == {(s, v) for s in range(3) for v in range(10)}
-    pool = [SimpleNamespace(**dict(pool_image(0)) | {"request": r, "picture": r}) for r in asked]
+    pool = [pool_image(0).model_copy(update={"request": request}) for request in asked]
     data, plain = Mixture(train, pool, **dict(rules["da-fusion"].mixing)), Mixture(train)
     pairs = zip(data.batch(600, 0, 0), plain.batch(600, 0, 0), strict=True)
-    variants = [(data.pictures[own], real) for own, real in pairs if own != real]
+    variants = [(asked[own - len(train)], real) for own, real in pairs if own != real]
     assert all(request.source == real for request, real in variants)
     assert len(variants) == pytest.approx(300, abs=40) and len({r for r, _ in variants}) == 30
 

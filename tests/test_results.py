@@ -13,7 +13,7 @@ from benchmarks.report.table import cell
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("folder", ["current", "flowers-generators"])
+@pytest.mark.parametrize("folder", ["current", "flowers-generators", "steps"])
 def test_report_rebuilds_the_committed_tables(folder):
     out = ROOT / "results" / folder
     assert report(out, "md", []) == (out / "tables.md").read_text(encoding="utf-8")
