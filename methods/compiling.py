@@ -13,8 +13,8 @@ from torch import nn
 from methods import hardware
 
 Choice = bool | Literal["auto"]
-WORTH_FROM = 3e13
-"""Parameters times forward passes: about a minute and a half of SDXL on an H100."""
+WORTH_FROM = 5e13
+"""Parameters times forward passes: about 500 SDXL images at 20 guided steps."""
 SHAPES = 128
 """Blocks of one class share their compiled code, with a version for each shape."""
 
