@@ -19,7 +19,6 @@ from benchmarks.speed.workload import Workload
 ALONE = "one worker"
 RERUN_SECONDS = 3
 POOLS = (20_000, 60_000)
-"""Both are past the bound of the cache of decoded images."""
 
 
 def _run(load: Workload, folder: Path, *options: str) -> None:
