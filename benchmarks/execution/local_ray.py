@@ -3,7 +3,9 @@
 import logging
 import os
 import secrets
+import shlex
 import signal
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,7 +48,11 @@ def local_ray(machine: Machine) -> Iterator[None]:
                     object_store_memory=OBJECT_STORE_BYTES,
                     log_to_driver=False,
                     logging_level=logging.CRITICAL,
-                    runtime_env={"env_vars": {"HOME": real_home}},
+                    runtime_env={
+                        "env_vars": {"HOME": real_home},
+                        # Ray gives it to a shell as it is, and its path may have spaces.
+                        "py_executable": shlex.quote(sys.executable),
+                    },
                 )
             yield
         finally:
