@@ -31,7 +31,7 @@ def is_worthwhile(choice: Choice, model: nn.Module, passes: int) -> bool:
 
 @contextmanager
 def compiled(blocks: Sequence[nn.Module]) -> Iterator[bool]:
-    """Block by block, which compiles ten times faster than a whole U-Net. Torch keeps the cache."""
+    """Block by block, so that a block which repeats is compiled once. Torch keeps the cache."""
     if not blocks:
         yield False
         return
