@@ -22,6 +22,12 @@ QUIET = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",
 }
+KEEP_FREED = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    "MALLOC_TOP_PAD_": str(256 * 2**20),
+}
+"""Or glibc hands a step's tensors back to the system, and each page is faulted in anew."""
 
 
 @contextmanager
@@ -49,7 +55,7 @@ def local_ray(machine: Machine) -> Iterator[None]:
                     log_to_driver=False,
                     logging_level=logging.CRITICAL,
                     runtime_env={
-                        "env_vars": {"HOME": real_home},
+                        "env_vars": {"HOME": real_home, **KEEP_FREED},
                         # Ray gives it to a shell as it is, and its path may have spaces.
                         "py_executable": shlex.quote(sys.executable),
                     },
