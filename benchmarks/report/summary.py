@@ -20,7 +20,7 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
     sizes = f"from {max(counts)} down to {min(counts)}" if len(set(counts)) > 1 else counts[0]
     notes = [
         f"Data: {sum(counts):,} training images in {len(counts):,} classes, {sizes} a class; "
-        f"{len(test):,} test images."
+        f"{len(test):,} {config.score_on} images."
     ]
     if setup.protocol.name == "longtail":
         groups = [limits.group(count) for count in counts]
