@@ -2,7 +2,6 @@
 
 import gc
 import sys
-from dataclasses import replace
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -12,6 +11,20 @@ from rich.console import Console
 from typer import Argument, Option
 
 from benchmarks.commands.endings import clear_endings
+from benchmarks.commands.parameters import (
+    DATASET_HELP,
+    Assignments,
+    Cache,
+    Cluster,
+    ConfigFile,
+    DataRoot,
+    DryRun,
+    Methods,
+    Out,
+    Profile,
+    Results,
+    Seeds,
+)
 from methods.errors import InputError
 
 app = typer.Typer(
@@ -23,30 +36,6 @@ app = typer.Typer(
 )
 # Without markup, so that names and paths print as they are.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-Methods = Annotated[
-    str, Option(metavar="A,B", help="Names from `list`, file.py:Class, or pool:FOLDER.")
-]
-Seeds = Annotated[str, Option(metavar="0,1,2", help="Each seed has its own split and training.")]
-Profile = Annotated[
-    str | None, Option(help="Models and budgets. [default: mini for the aviary; else gpu or cpu]")
-]
-Assignments = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
-]
-ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
-Out = Annotated[Path, Option(help="Where records, tables, sheets and MLflow's store go.")]
-Cache = Annotated[Path | None, Option(help="Where stages' outputs go. [default: OUT/cache]")]
-DryRun = Annotated[
-    bool, Option("--dry-run", help="Show the plan with its time and disk, and stop.")
-]
-Cluster = Annotated[
-    str | None,
-    Option(metavar="ADDRESS", help="An existing Ray cluster, whose nodes all see the cache."),
-]
-Results = Annotated[Path, Argument(help="A folder that `run` wrote.")]
-DataRoot = Annotated[Path, Option(help="The folder that holds a named dataset's.")]
-DATASET_HELP = "A name from `list`, class folders, a table of labels, or hf:OWNER/NAME."
 
 
 @app.command()
@@ -137,9 +126,10 @@ def reproduce(
     ] = False,
 ) -> None:
     """Run the grid behind one of the paper's tables, and print ours in its shape."""
-    from benchmarks.commands.options import outside, split, writable, writable_results
+    from benchmarks.commands.options import split
+    from benchmarks.commands.outline import outline
     from benchmarks.commands.report import report
-    from benchmarks.commands.reproduce import outline, setups_for
+    from benchmarks.commands.reproduce import run_grid, setups_for
     from benchmarks.paper.layouts import find_layout
     from benchmarks.report.formats import terminal
 
@@ -155,20 +145,10 @@ def reproduce(
     print(terminal([outline(layout, setups, data_root.expanduser(), notes)]))
     if dry_run:
         return
-    for setup in setups:
-        outside(setup.dataset.source, out, cache or out)
-    out, cache = writable_results(out), writable(cache or out / "cache")
-
-    from benchmarks.commands.run import SuiteRun
-
-    # All are planned first, so that a missing file shows now and not in a week.
-    runs = [
-        SuiteRun(own, data_root=data_root, out=out, cache=cache, dry_run=False, console=console)
-        for own in (replace(setup, cluster=cluster) for setup in setups)
-    ]
-    succeeded = [suite_run.run() for suite_run in runs]
-    print("\n" + report(out, "terminal", [table]), end="")
-    if not all(succeeded):
+    places = {"data_root": data_root, "out": out, "cache": cache or out / "cache"}
+    succeeded = run_grid(setups, **places, cluster=cluster, console=console)
+    print("\n" + report(out.expanduser(), "terminal", [table]), end="")
+    if not succeeded:
         raise typer.Exit(1)
 
 

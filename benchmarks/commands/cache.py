@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from benchmarks.graph.store import USERS, discard, entries, unused
+from benchmarks.graph.store import USERS, alone_in, discard, entries
 from benchmarks.report.experiments import grouped
 from benchmarks.report.formats import terminal
 from benchmarks.report.table import Cell, Table
@@ -37,7 +37,7 @@ def show(cache: Path) -> str:
 
 
 def prune(cache: Path, days: float, kinds: Sequence[str]) -> str:
-    with unused(cache):
+    with alone_in(cache):
         found = entries(cache)
         known = sorted({UNFINISHED, *map(_kind, found)})
         chosen = {choose("stage", kind, known) for kind in kinds} or set(known)

@@ -18,14 +18,17 @@ def send(targets: Iterable[str], cache: Path) -> dict[str, Path]:
         if place.partition(".")[0] in OWN_PACKAGES:
             continue
         folders[place] = folder = cache / FOLDER / fingerprint(place)
-        for name, path in sources(place).items():
-            if (top := name.partition(".")[0]) in OWN_PACKAGES:
-                continue
-            root = path.parents[name.count(".") + (path.name == "__init__.py")]
-            files = (root / top).rglob("*.py") if path.parent != root else [path]
-            for file in files:
-                write_bytes(folder / file.relative_to(root), file.read_bytes())
+        for top in {_top_of(*source) for source in sources(place).items()}:
+            if top.name not in OWN_PACKAGES:
+                for file in top.rglob("*.py") if top.is_dir() else [top]:
+                    write_bytes(folder / file.relative_to(top.parent), file.read_bytes())
     return folders
+
+
+def _top_of(module: str, path: Path) -> Path:
+    """Its outermost package or, if it is in none, its file."""
+    depth = module.removesuffix(path.stem).count(".") + (path.name == "__init__.py")
+    return (path, *path.parents)[depth]
 
 
 def receive(folders: Mapping[str, Path]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -12,7 +13,7 @@ from benchmarks.execution.local_ray import local_ray
 from benchmarks.execution.progress import Display
 from benchmarks.execution.schedule import Goal, Schedule, Work, missing_work
 from benchmarks.files import write_text
-from benchmarks.graph.audit import audit, repairs
+from benchmarks.graph.audit import audit, rounds
 from benchmarks.graph.stages import Graph, Stage
 
 if TYPE_CHECKING:
@@ -26,25 +27,35 @@ def check_cache(goal: Goal, console: Console) -> None:
         console.print(f"Dropped from the cache: {stage.label}, since {reason}.", style="yellow")
 
 
+def _unseen() -> None:
+    """Nobody is told."""
+
+
 def execute(
-    goal: Goal, graph: Graph, console: Console, on_finish: Callable[[], None] = lambda: None
+    goal: Goal, graph: Graph, console: Console, on_finish: Callable[[], None] = _unseen
 ) -> dict[Stage, Failure]:
     """The stages that failed. `on_finish` is called whenever some work has ended."""
     if not goal.work():
         return {}
     machine, failures = graph.machine, dict[Stage, Failure]()
+
+    def possible() -> list[Work]:
+        return [work for work in goal.work() if failures.keys().isdisjoint(_behind(work, failures))]
+
+    def missing() -> list[Stage]:
+        return [stage for work in possible() for stage in work.stages]
+
     with nullcontext() if machine.cluster else local_ray(machine):
         from benchmarks.execution.workers import Workers  # imports Ray, so not before `local_ray`
 
         targets = {target for stage in goal.lineage for target in stage.job.code}
         workers = Workers(machine, plug_ins.send(targets, graph.cache) if machine.cluster else {})
-        while work := [w for w in goal.work() if failures.keys().isdisjoint(_behind(w, failures))]:
-            first = repairs(goal.lineage, [stage for item in work for stage in item.stages])
-            work = missing_work([], first) if first else work
-            watched = (lambda: None) if first else on_finish
+        for repairs in rounds(goal.lineage, missing, partial(check_cache, goal, console)):
+            # No record is made of an output that the next check may drop.
+            work, watched = (
+                (missing_work([], repairs), _unseen) if repairs else (possible(), on_finish)
+            )
             failures |= _carry_out(work, graph, workers, console, watched)
-            if first:
-                check_cache(goal, console)
     return failures
 
 

@@ -22,11 +22,11 @@ class Work:
     def slots(self) -> int:
         return max(stage.job.replicas for stage in self.stages)
 
-    @property
+    @cached_property
     def needs(self) -> Needs:
         return Needs.largest(stage.job.needs for stage in self.stages)
 
-    @property
+    @cached_property
     def inputs(self) -> set[Stage]:
         return {up for stage in self.stages for up in stage.inputs}.difference(self.stages)
 
@@ -82,7 +82,6 @@ class Schedule:
         self.failures: dict[Stage, Failure] = {}
         """The error of each stage that failed. What depended on it is dropped."""
         self._unfinished = {stage for item in work for stage in item.stages}
-        self._inputs = {item: item.inputs for item in work}
 
     @property
     def is_over(self) -> bool:
@@ -91,7 +90,7 @@ class Schedule:
     def start(self) -> list[Work]:
         started = []
         for work in list(self.waiting):
-            if self._unfinished.isdisjoint(self._inputs[work]):
+            if self._unfinished.isdisjoint(work.inputs):
                 # Nothing overtakes ready work, or a wide training might wait for ever.
                 if sum(item.slots for item in [*self.running, work]) > self.slots:
                     break

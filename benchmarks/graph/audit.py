@@ -1,7 +1,7 @@
 """Keeps damaged outputs, and outputs that no longer belong together, out of a run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from benchmarks.graph.seal import Seal, intact
@@ -42,11 +42,18 @@ def _fault(stage: "Stage", seal: Seal | None, versions: dict[str, str]) -> str |
     return None
 
 
-def repairs(lineage: Sequence["Stage"], missing: Sequence["Stage"]) -> list["Stage"]:
-    """The `missing` stages that finished ones were made from.
+def rounds(
+    lineage: Sequence["Stage"],
+    missing: Callable[[], Sequence["Stage"]],
+    check: Callable[[], object],
+) -> Iterator[list["Stage"]]:
+    """Until nothing is `missing`: the repairs that the next round is limited to, if there are any.
 
-    They run first, and another audit follows: if one comes out differently, a new classifier
-    must not meet the old one's features.
+    A repair is a missing stage that finished ones were made from. A `check` follows it: if it
+    comes out differently, a new classifier must not meet the old one's features.
     """
-    under = {up for stage in lineage if stage.job.is_done for up in stage.inputs}
-    return [stage for stage in missing if stage in under]
+    while stages := missing():
+        under = {up for stage in lineage if stage.job.is_done for up in stage.inputs}
+        yield (repairs := [stage for stage in stages if stage in under])
+        if repairs:
+            check()

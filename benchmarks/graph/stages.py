@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from benchmarks.graph.audit import audit, repairs
+from benchmarks.graph.audit import audit, rounds
 from benchmarks.graph.code import digest, fingerprint, library_versions
 from benchmarks.graph.job import Job, run_job
 from benchmarks.graph.machine import Machine
@@ -59,12 +59,9 @@ class Stage:
         """Run it and what it needs in this process, without Ray."""
         lineage = self.lineage()
         audit(lineage)
-        while missing := self.missing():
-            first = repairs(lineage, missing)
-            for stage in first[0].missing() if first else missing:
+        for repairs in rounds(lineage, self.missing, partial(audit, lineage)):
+            for stage in (repairs[0] if repairs else self).missing():
                 run_job(stage.job, partial(on_progress, stage))
-            if first:
-                audit(lineage)
         return self.job.folder
 
 

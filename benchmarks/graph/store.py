@@ -53,7 +53,7 @@ def use(cache: Path, user: object) -> None:
 
 
 @contextmanager
-def unused(cache: Path) -> Iterator[None]:
+def alone_in(cache: Path) -> Iterator[None]:
     """Commands that start meanwhile wait."""
     with FileLock(cache / f"{USERS}.lock"):
         for path in cache.glob(f"{USERS}/*"):

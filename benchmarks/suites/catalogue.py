@@ -7,11 +7,14 @@ from typing import Any
 from methods.entry import Entry
 from methods.errors import choose
 
+_OF_BACKGROUNDS = {
+    **{"landbird_land": "L,L", "waterbird_water": "W,W", "landbird_water": "L,W"},
+    **{"waterbird_land": "W,L", "group_mean": "Avg.", "worst_group": "Worst"},
+}
 METRICS = {
     **{"top1": "Top-1", "top5": "Top-5", "balanced": "Balanced"},
     **{"head": "Head", "mid": "Mid", "tail": "Tail"},
-    **{"landbird_land": "L,L", "waterbird_water": "W,W", "landbird_water": "L,W"},
-    **{"waterbird_land": "W,L", "group_mean": "Avg.", "worst_group": "Worst"},
+    **_OF_BACKGROUNDS,
     "unreadable": "Unreadable",
     **{"dreamsim": "DreamSim ↓", "vendi": "Vendi ↑", "clip_t": "CLIP-T ↑"},
     **{"gen_top1": "Gen. top-1", "gen_top5": "Gen. top-5"},
@@ -66,7 +69,7 @@ SUITES = {
             name="ood",
             title="Out-of-distribution accuracy (%)",
             summary="Five images a class; tested on birds against other backgrounds (Table 4)",
-            columns=tuple(METRICS)[6:12],
+            columns=tuple(_OF_BACKGROUNDS),
             headline="group_mean",
             settings={"fewshot": {"shots": 5}},
             few_shot=True,

@@ -1,0 +1,30 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Methods = Annotated[
+    str, Option(metavar="A,B", help="Names from `list`, file.py:Class, or pool:FOLDER.")
+]
+Seeds = Annotated[str, Option(metavar="0,1,2", help="Each seed has its own split and training.")]
+Profile = Annotated[
+    str | None, Option(help="Models and budgets. [default: mini for the aviary; else gpu or cpu]")
+]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
+]
+ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
+Out = Annotated[Path, Option(help="Where records, tables, sheets and MLflow's store go.")]
+Cache = Annotated[Path | None, Option(help="Where stages' outputs go. [default: OUT/cache]")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Show the plan with its time and disk, and stop.")
+]
+Cluster = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="An existing Ray cluster, whose nodes all see the cache."),
+]
+Results = Annotated[Path, Argument(help="A folder that `run` wrote.")]
+DataRoot = Annotated[Path, Option(help="The folder that holds a named dataset's.")]
+DATASET_HELP = "A name from `list`, class folders, a table of labels, or hf:OWNER/NAME."
