@@ -13,11 +13,11 @@ from methods.data.pools import Request
 from methods.diffusion.base import Condition, DiffusionBase
 from methods.diffusion.denoising import train_denoiser
 from methods.diffusion.editing import Editor
-from methods.diffusion.tokens import add_class_words, class_word
+from methods.diffusion.tokens import add_class_words
 from methods.diffusion.views import latent_views, random_views
 from methods.seeds import pick, random_for
 from methods.settings import Recipe
-from methods.text.prompts import photo_of
+from methods.text.prompts import class_word, photo_of
 from methods.weights import load_weights, save_weights
 
 WORDS = "words.safetensors"

@@ -6,7 +6,6 @@ Each round tries its candidates on top of the best so far. SCA had its 13 tries 
 made, and DA-Fusion 9 of them, so that its first candidate here is a repeat.
 """
 
-import json
 import sys
 from collections.abc import Iterable
 from itertools import product
@@ -21,6 +20,7 @@ from benchmarks.datasets.catalogue import DATASETS
 from benchmarks.execution.run import execute
 from benchmarks.execution.schedule import Goal
 from benchmarks.files import write_json
+from benchmarks.stages.outputs import SCORES
 from methods import registry
 
 Candidate = dict[str, Any]
@@ -139,8 +139,8 @@ def main(cache: Path) -> None:
         trials = [trial.stages for *_, run in runs for trial in run.trials]
         execute(Goal(trials), runs[0][2].graph, console)
         for name, settings, run in runs:
-            scores = run.trials[-1].result.job.folder / "scores.json"
-            balanced = round(json.loads(scores.read_bytes())["metrics"]["balanced"], 2)
+            scores = SCORES.read(run.trials[-1].result.job.folder)
+            balanced = round(scores.metrics["balanced"] or 0, 2)
             tried[name].append({"settings": settings, "balanced": balanced})
         write_json(Path(__file__).with_name("tuning-mini.json"), tried)
     for name in ROUNDS:

@@ -14,7 +14,7 @@ from benchmarks.graph.machine import Machine
 from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.seal import Seal
 from benchmarks.graph.stages import Graph
-from benchmarks.report.recording import losses
+from benchmarks.stages.outputs import LOSSES
 from benchmarks.suites.plan import SeedPlan
 from methods import hardware, registry
 from methods.checkpoints import Checkpoint
@@ -57,7 +57,8 @@ def test_a_trial_runs(precision, method, configure, birds, tmp_path):
     )[1]
     trial.result.run_here()
     assert trial.classifier.job.summary()["precision"] == precision
-    assert losses(trial)[-1] < losses(trial)[0]
+    losses = LOSSES.read(trial.classifier.job.folder)
+    assert losses[-1] < losses[0]
 
 
 @pytest.mark.parametrize("method", ["sca", "da-fusion", "diff-mix"])

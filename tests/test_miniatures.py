@@ -11,7 +11,8 @@ from benchmarks.commands.pretrain import miniature_stages
 from benchmarks.datasets.aviary import draw_split
 from benchmarks.graph.models import SHIPPED
 from benchmarks.miniature import corpus
-from benchmarks.stages.judging import VERDICT, judge_reconstructions
+from benchmarks.stages.judging import judge_reconstructions
+from benchmarks.stages.outputs import MEASURED
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
 from methods.encoders import Clip
@@ -48,8 +49,8 @@ def test_the_judge_is_right_about_drawn_birds_after_the_vae(configure, tmp_path)
     judge_reconstructions(
         tmp_path, judge=SHIPPED / "aviary-judge", birds=birds, generator=generator
     )
-    habitat, species, _ = json.loads((tmp_path / VERDICT).read_text())
-    assert habitat > 97 and species > 97
+    found = MEASURED.read(tmp_path)
+    assert found["habitat"] > 97 and found["species"] > 97
 
 
 def test_the_miniature_sdxl_follows_its_prompt(configure):

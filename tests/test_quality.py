@@ -1,6 +1,5 @@
 """The measures of pools, and the commands behind the paper's tables."""
 
-import json
 import subprocess
 import sys
 from functools import partial
@@ -18,6 +17,7 @@ from benchmarks.quality.expert import Expert
 from benchmarks.quality.settings import QualitySettings
 from benchmarks.report.recording import make_record
 from benchmarks.stages import quality
+from benchmarks.stages.outputs import MEASURED
 from benchmarks.suites.quality import unavailable
 from methods.data.images import Category, ImageFile
 from methods.data.pools import write_pool
@@ -33,7 +33,7 @@ def test_vendi(rows, score, tmp_path, monkeypatch):
     monkeypatch.setattr(quality, "load_encoder", lambda settings: None)
     monkeypatch.setattr(quality, "encode", lambda *given: torch.tensor(rows))
     quality.vendi(tmp_path, sample=tmp_path, encoder=None)
-    assert json.loads((tmp_path / quality.MEASURED).read_text())["vendi"] == pytest.approx(score)
+    assert MEASURED.read(tmp_path)["vendi"] == pytest.approx(score)
 
 
 def test_the_suite_measures_what_it_can_and_says_why_not_the_rest(tmp_path):

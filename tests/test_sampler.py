@@ -16,9 +16,10 @@ from methods.data.pixels import to_pixels
 from methods.data.pools import Request
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
-from methods.diffusion.tokens import add_class_words, class_word
+from methods.diffusion.tokens import add_class_words
 from methods.diffusion.views import size_condition
 from methods.settings import GeneratorSettings, Sampling
+from methods.text.prompts import class_word
 from methods.workspace import current, working_in
 
 GENERATOR = GeneratorSettings(model="miniature-sdxl", size=32)

@@ -8,7 +8,6 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
 from methods import hardware
 from methods.contracts import Learner
@@ -16,7 +15,7 @@ from methods.learners import linear_layer
 from methods.memory import large_tensor
 from methods.weights import save_weights
 
-HEAD, FEATURES, LOSSES = "head.safetensors", "features.safetensors", "losses.json"
+HEAD, FEATURES = "head.safetensors", "features.safetensors"
 
 
 def save_features(features: Tensor, folder: Path) -> None:
@@ -30,10 +29,6 @@ def load_features(folders: Sequence[Path]) -> Tensor:
         return first  # mapped from its file
     shape = (*first.shape[:-2], sum(part.shape[-2] for part in parts), first.shape[-1])
     return torch.cat(parts, dim=-2, out=large_tensor(*shape))
-
-
-def save_losses(losses: Sequence[float], folder: Path) -> None:
-    write_json(folder / LOSSES, losses)
 
 
 def save_head(head: nn.Linear, folder: Path) -> None:

@@ -12,11 +12,11 @@ BACKGROUNDS = ("landbird_land", "landbird_water", "waterbird_land", "waterbird_w
 
 
 class Scores(BaseModel):
-    metrics: dict[str, float | None]
+    metrics: dict[str, float | None] = {}
     unavailable: dict[str, str] = {}
-    per_class: list[float | None]
-    tested: list[int]
-    predictions: list[int]
+    per_class: list[float | None] = []
+    tested: list[int] = []
+    predictions: list[int] = []
 
 
 def score(

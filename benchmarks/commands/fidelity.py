@@ -1,6 +1,5 @@
 """`fidelity`: do a synthesizer's aviary images keep the source's species and obey the prompt?"""
 
-import json
 from pathlib import Path
 
 from rich import box
@@ -15,6 +14,7 @@ from benchmarks.execution.schedule import Goal
 from benchmarks.graph.models import SHIPPED
 from benchmarks.graph.stages import Stage
 from benchmarks.report.table import cell
+from benchmarks.stages.outputs import MEASURED
 from benchmarks.suites.plan import SeedPlan
 from methods.text.settings import PromptSettings
 
@@ -54,8 +54,11 @@ def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
 
     table = Table("Images", "Habitat", "Species", "All traits", box=box.SIMPLE_HEAD, pad_edge=False)
     for title, row in rows.items():
-        verdicts = [json.loads((s.job.folder / "verdict.json").read_bytes()) for s in row]
-        table.add_row(title, *(cell(own).text for own in zip(*verdicts, strict=True)))
+        verdicts = [MEASURED.read(stage.job.folder) for stage in row]
+        shares = (
+            [float(own[name]) for own in verdicts] for name in ("habitat", "species", "traits")
+        )
+        table.add_row(title, *(cell(own).text for own in shares))
     console.print(f"Share (%) that the judge finds right, profile {setup.profile}", style="bold")
     console.print(table, soft_wrap=False)
     console.print(

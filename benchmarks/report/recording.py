@@ -1,6 +1,5 @@
 """Makes a trial's record from the outputs of its stages."""
 
-import json
 import platform
 import subprocess
 from base64 import b64encode
@@ -22,6 +21,7 @@ from benchmarks.graph.seal import Seal
 from benchmarks.report.costs import cost_of
 from benchmarks.report.records import Outcomes, Record
 from benchmarks.report.summary import method_notes, protocol_notes
+from benchmarks.stages.outputs import COUNTS, LOSSES, SCORES
 from benchmarks.suites.plan import Trial
 from benchmarks.suites.trials import SuitePlan
 
@@ -33,15 +33,16 @@ HARNESS = ("benchmarks.stages.frozen", "benchmarks.stages.evaluation")
 def make_record(trial: Trial, plan: SuitePlan, failure: Failure | None = None) -> Record:
     """With a `failure`, of a trial that did not finish; an empty one, of one yet to run."""
     setup, train, lineage = plan.setup, trial.train, trial.result.lineage()
-    scores = Scores(metrics={}, per_class=[], tested=[], predictions=[])
+    scores = Scores()
     pool, curve = dict.fromkeys(("synthetic", "kept"), [0] * len(train.classes)), []
     version = None
     if failure is None:
         version = Seal.read(trial.result.job.folder).version
-        scores = Scores.model_validate_json((trial.result.job.folder / "scores.json").read_bytes())
-        curve = losses(trial)
+        scores = SCORES.read(trial.result.job.folder)
+        if trial.classifier:
+            curve = LOSSES.read(trial.classifier.job.folder)
         if trial.pool:
-            pool = json.loads((trial.pool.job.folder / "counts.json").read_bytes())
+            pool = COUNTS.read(trial.pool.job.folder)
     summary = {} if failure else (trial.classifier or trial.result).job.summary()
     machine = {name: summary[name] for name in summary.keys() - {"seconds", "warnings"}}
     done = (stage.job for stage in lineage if stage.job.is_done)
@@ -107,12 +108,6 @@ def make_record(trial: Trial, plan: SuitePlan, failure: Failure | None = None) -
         },
         cost={"classifier_steps": len(curve), **cost_of(trial, sum(pool["synthetic"]))},
     )
-
-
-def losses(trial: Trial) -> list[float]:
-    if not trial.classifier:
-        return []
-    return list(json.loads((trial.classifier.job.folder / "losses.json").read_bytes()))
 
 
 def _outcomes(scores: Scores, exam: Exam, headline: str) -> Outcomes | None:

@@ -7,8 +7,8 @@ import torch
 
 from benchmarks.classifier.files import load_features, load_head, load_learner, save_features
 from benchmarks.classifier.metrics import score
-from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
+from benchmarks.stages.outputs import SCORES
 from benchmarks.suites.settings import Group
 from methods.data.images import ImageSet
 from methods.encoders import load_encoder
@@ -37,4 +37,4 @@ def evaluate(
     layer = load_head(head).cpu()
     with torch.no_grad():
         logits = layer(load_features([features])).numpy()
-    write_json(out / "scores.json", score(logits, labels, groups, backgrounds).model_dump())
+    SCORES.write(out, score(logits, labels, groups, backgrounds))

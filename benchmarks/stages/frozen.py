@@ -10,11 +10,12 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from benchmarks.classifier.files import load_features, save_features, save_head, save_losses
+from benchmarks.classifier.files import load_features, save_features, save_head
 from benchmarks.classifier.model import hidden_layers
 from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.graph.reference import MethodRef
 from benchmarks.stages.learning import mixture
+from benchmarks.stages.outputs import LOSSES
 from benchmarks.suites.settings import Mixing
 from methods import hardware
 from methods.data.augment import Augment
@@ -128,7 +129,7 @@ def train_frozen(
     )
     save_weights(hidden, out / HIDDEN)
     save_head(head, out)
-    save_losses(losses, out)
+    LOSSES.write(out, losses)
 
 
 @torch.no_grad()

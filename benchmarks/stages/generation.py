@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from PIL import Image
 
-from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
+from benchmarks.stages.outputs import COUNTS
 from benchmarks.stages.requests import read_requests
 from benchmarks.stages.text import captioned
 from methods.contracts import Rendered, Synthesizer
@@ -158,4 +158,4 @@ def select(
     write_pool(out, (image.model_copy(update={"kept": flag}) for image, flag in pairs))
     tallies = {"synthetic": Counter(targets), "kept": Counter(compress(targets, kept))}
     labels = range(len(train.classes))
-    write_json(out / "counts.json", {k: [v[label] for label in labels] for k, v in tallies.items()})
+    COUNTS.write(out, {k: [v[label] for label in labels] for k, v in tallies.items()})

@@ -11,9 +11,9 @@ from benchmarks.classifier.files import (
     load_learner,
     save_features,
     save_head,
-    save_losses,
 )
 from benchmarks.graph.reference import MethodRef
+from benchmarks.stages.outputs import LOSSES
 from benchmarks.suites.settings import Mixing
 from methods.data.images import ImageSet
 from methods.data.mixture import Mixture
@@ -41,7 +41,7 @@ def train(
     losses = classifier.fit(mixture(train, pool, mixing), mixer.build(), seed)
     classifier.save(out)
     save_head(classifier.head, out)
-    save_losses(losses, out)
+    LOSSES.write(out, losses)
 
 
 def train_features(

@@ -1,24 +1,19 @@
 """Each measure of a pool is a stage of its own, and gives its metrics or why it cannot."""
 
-import json
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
 from benchmarks.aviary.drawing import Bird
-from benchmarks.aviary.judge import Judge
-from benchmarks.aviary.species import HABITATS, SPECIES, scene
 from benchmarks.classifier.files import load_learner
 from benchmarks.classifier.metrics import Scores, score
-from benchmarks.files import write_json
 from benchmarks.graph.reference import MethodRef
 from benchmarks.stages.generation import build
+from benchmarks.stages.outputs import COUNTS, MEASURED, SCORES
 from methods.data.images import Category, ImageSet, load
 from methods.data.pools import PoolImage, iter_pool, read_pool, write_pool
 from methods.encoders import Clip, load_encoder
@@ -26,17 +21,15 @@ from methods.learners import encode
 from methods.loading import resolve
 from methods.seeds import random_for
 from methods.settings import EncoderSettings, GeneratorSettings, Sampling
+from methods.text.prompts import with_class_names
 from methods.workspace import in_batches
 
-MEASURED = "measured.json"
 SEEN_AT = 256
-Measured = Mapping[str, float | str]
-"""Each metric's value, or the reason why it has none."""
 
 
 def sample_pool(out: Path, *, pool: Path, images: int, seed: int) -> None:
     """Kept or not."""
-    total = sum(json.loads((pool / "counts.json").read_bytes())["synthetic"])
+    total = sum(COUNTS.read(pool)["synthetic"])
     chosen = set(random_for(seed, "quality").choice(total, images, replace=False).tolist())
     write_pool(out, (image for index, image in enumerate(iter_pool(pool)) if index in chosen))
 
@@ -56,39 +49,36 @@ def dreamsim(out: Path, *, sample: Path, train: ImageSet, folder: str) -> None:
 
     pool = read_pool(sample)
     if any(image.request.source < 0 for image in pool):
-        return write_json(out / MEASURED, {"dreamsim": "the images' sources are not known"})
+        return MEASURED.write(out, {"dreamsim": "the images' sources are not known"})
     distances = load_dreamsim(Path(folder))
 
     def to_sources(batch: Sequence[PoolImage], images: list[Image.Image]) -> Tensor:
         return distances([load(train.pictures[i.request.source], SEEN_AT) for i in batch], images)
 
-    write_json(out / MEASURED, {"dreamsim": _mean(pool, to_sources)})
+    MEASURED.write(out, {"dreamsim": _mean(pool, to_sources)})
 
 
 def vendi(out: Path, *, sample: Path, encoder: EncoderSettings) -> None:
     from vendi_score.vendi import score_dual
 
     features = encode(load_encoder(encoder), [image.picture for image in read_pool(sample)])
-    write_json(out / MEASURED, {"vendi": float(score_dual(features.double().numpy()))})
+    MEASURED.write(out, {"vendi": float(score_dual(features.double().numpy()))})
 
 
 def clip_t(out: Path, *, sample: Path, classes: Sequence[Category], clip: EncoderSettings) -> None:
     pool = read_pool(sample)
     if any(image.weight < 1 for image in pool):
-        return write_json(out / MEASURED, {"clip_t": "its images mix two classes"})
+        return MEASURED.write(out, {"clip_t": "its images mix two classes"})
     if not all(image.request.prompt for image in pool):
-        return write_json(out / MEASURED, {"clip_t": "its images have no prompts"})
+        return MEASURED.write(out, {"clip_t": "its images have no prompts"})
     model = Clip(clip)
 
     def to_prompts(batch: Sequence[PoolImage], images: list[Image.Image]) -> Tensor:
         # CLIP does not know a learnt word, so it is given the name that the word stands for.
-        prompts = (image.request.prompt for image in batch)
-        named = [
-            re.sub(r"<class-(\d+)>", lambda word: classes[int(word[1])].name, p) for p in prompts
-        ]
+        named = [with_class_names(image.request.prompt, classes) for image in batch]
         return model.similarity(images, named)
 
-    write_json(out / MEASURED, {"clip_t": _mean(pool, to_prompts)})
+    MEASURED.write(out, {"clip_t": _mean(pool, to_prompts)})
 
 
 def _accuracy(logits: Tensor, pool: Sequence[PoolImage]) -> dict[str, float | str]:
@@ -112,7 +102,7 @@ def published_expert(
         measured = _accuracy(
             torch.cat([model.logits(images) for _, images in _batches(pool)]), pool
         )
-    write_json(out / MEASURED, measured | {"expert_coverage": 100 * len(pool) / len(whole)})
+    MEASURED.write(out, measured | {"expert_coverage": 100 * len(pool) / len(whole)})
 
 
 @torch.no_grad()
@@ -121,21 +111,9 @@ def own_expert(
 ) -> None:
     model, pool = load_learner(learner, classifier), read_pool(sample)
     logits = model.head.cpu()(model.features([image.picture for image in pool]))
-    on_test = Scores.model_validate_json((scores / "scores.json").read_bytes()).metrics["top1"]
-    write_json(out / MEASURED, _accuracy(logits, pool) | {"expert_top1": on_test})
-
-
-def judge_birds(out: Path, *, sample: Path, judge: Path) -> None:
-    """On the aviary, where every trait and habitat is known."""
-    pool, reader = read_pool(sample), Judge.load(judge)
-    verdicts = [verdict for _, images in _batches(pool) for verdict in reader.read(images)]
-    traits, habitats = [], []
-    for image, (seen, habitat, _) in zip(pool, verdicts, strict=True):
-        traits.append(seen == SPECIES[image.request.target].traits)
-        if asked := [own for own in HABITATS if image.request.prompt.endswith(scene(own))]:
-            habitats.append([habitat] == asked)
-    in_place = 100 * np.mean(habitats) if habitats else "its prompts name no habitat"
-    write_json(out / MEASURED, {"traits": 100 * np.mean(traits), "habitat": in_place})
+    on_test = SCORES.read(scores).metrics["top1"]
+    assert on_test is not None
+    MEASURED.write(out, _accuracy(logits, pool) | {"expert_top1": on_test})
 
 
 def probe_concepts(
@@ -160,20 +138,17 @@ def probe_concepts(
         for part in measured:
             alone = torch.stack([synthesizer.concept(bird.only(part)) for bird in drawn])
             measured[part] = torch.cosine_similarity(whole, alone).mean().item()
-    write_json(out / MEASURED, measured)
+    MEASURED.write(out, measured)
 
 
 def gather(
     out: Path, *, scores: Path | None, measures: Sequence[Path], left_out: Sequence[tuple[str, str]]
 ) -> None:
     """With the classifier's `scores`, if the suite has one. `left_out` are metrics and reasons."""
-    found = Scores(metrics={}, per_class=[], tested=[], predictions=[])
-    if scores:
-        found = Scores.model_validate_json((scores / "scores.json").read_bytes())
-    results: list[Measured] = [json.loads((folder / MEASURED).read_bytes()) for folder in measures]
-    results.append(dict(left_out))
-    for metric, value in (item for result in results for item in result.items()):
+    found = SCORES.read(scores) if scores else Scores()
+    results = [item for folder in measures for item in MEASURED.read(folder).items()]
+    for metric, value in (*results, *left_out):
         found.metrics[metric] = None if isinstance(value, str) else value
         if isinstance(value, str):
             found.unavailable[metric] = value
-    write_json(out / "scores.json", found.model_dump())
+    SCORES.write(out, found)

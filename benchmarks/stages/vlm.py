@@ -4,8 +4,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from benchmarks.classifier.files import save_losses
 from benchmarks.stages.learning import mixture
+from benchmarks.stages.outputs import LOSSES
 from benchmarks.suites.settings import Mixing
 from benchmarks.vlm.model import Vlm
 from benchmarks.vlm.questions import ask
@@ -46,7 +46,6 @@ def tune_vlm(
         return vlm.loss(images, [question.text for question in questions], answers)
 
     steps = recipe.steps_for(len(train))
-    save_losses(
-        optimise("vision encoder", vlm.vision, loss_at, recipe, steps=steps, seed=seed), out
-    )
+    losses = optimise("vision encoder", vlm.vision, loss_at, recipe, steps=steps, seed=seed)
+    LOSSES.write(out, losses)
     save_weights(vlm.vision, out / VISION)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.classifier.metrics import score_guesses
-from benchmarks.files import write_json
+from benchmarks.stages.outputs import SCORES
 from benchmarks.stages.vlm import VISION
 from benchmarks.suites.settings import Group
 from benchmarks.vlm.model import Vlm
@@ -42,4 +42,4 @@ def question_vlm(
         guesses += [q.read(reply) for q, reply in zip(questions, replies, strict=True)]
     scores = score_guesses(np.array(guesses), test.labels, groups)
     scores.metrics["unreadable"] = 100 * guesses.count(UNREADABLE) / len(guesses)
-    write_json(out / "scores.json", scores.model_dump())
+    SCORES.write(out, scores)

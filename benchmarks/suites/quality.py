@@ -78,7 +78,9 @@ class QualityPlan:
             )
         if self.is_aviary:
             judge = plan.graph.models.in_folder(SHIPPED / "aviary-judge")
-            measures.append(measure("judge_birds", sample=sample, judge=judge))
+            measures.append(
+                plan.add("judging:judge_birds", who, "judge", 0.2, sample=sample, judge=judge)
+            )
             if not trial.method.folder:
                 given = {
                     "method": plan.reference(trial.method),

@@ -4,10 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from methods.diffusion.base import DiffusionBase
-
-
-def class_word(label: int) -> str:
-    return f"<class-{label}>"
+from methods.text.prompts import class_word
 
 
 class _ExtendedEmbedding(nn.Module):

@@ -1,6 +1,7 @@
 """The wording that captions and prompts share."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +13,16 @@ PLACE = "{class}"
 
 def photo_of(subject: str, scene: str = "") -> str:
     return f"a photo of a {subject} {scene}".rstrip()
+
+
+def class_word(label: int) -> str:
+    """What textual inversion learns for a class."""
+    return f"<class-{label}>"
+
+
+def with_class_names(text: str, classes: Sequence[Category]) -> str:
+    """Each `class_word` becomes the name that it stands for."""
+    return re.sub(r"<class-(\d+)>", lambda word: classes[int(word[1])].name, text)
 
 
 def whole(name: str) -> str:

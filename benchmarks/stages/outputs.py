@@ -1,0 +1,32 @@
+"""The small files that stages leave for records. They are read without torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import TypeAdapter
+
+from benchmarks.classifier.metrics import Scores
+from benchmarks.files import write_json
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Output(Generic[T]):
+    name: str
+    form: TypeAdapter[T]
+
+    def write(self, folder: Path, value: T) -> None:
+        write_json(folder / self.name, self.form.dump_python(value))
+
+    def read(self, folder: Path) -> T:
+        return self.form.validate_json((folder / self.name).read_bytes())
+
+
+SCORES = Output("scores.json", TypeAdapter(Scores))
+LOSSES = Output("losses.json", TypeAdapter(list[float]))
+COUNTS = Output("counts.json", TypeAdapter(dict[str, list[int]]))
+"""A pool's `synthetic` and `kept` images in each class."""
+MEASURED = Output("measured.json", TypeAdapter(dict[str, float | str]))
+"""Each metric's value, or the reason why it has none."""
