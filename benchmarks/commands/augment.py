@@ -17,7 +17,7 @@ from benchmarks.graph.models import MINIATURES
 from benchmarks.own.export import export_pool
 from benchmarks.own.saved import Fitted
 from benchmarks.report.sheet import PAIRS, draw_sheet, first_images, spread_by_size
-from benchmarks.report.summary import generation_notes, pool_size
+from benchmarks.report.summary import class_sizes, generation_notes, pool_size
 from benchmarks.suites.pools import PoolPlan
 from methods.data.images import ImageSet
 from methods.data.pools import read_pool
@@ -57,8 +57,7 @@ class Augmentation:
         self.console.print(f"Plan: {self.title}", style="bold")
         metas = ", ".join(list(dict.fromkeys(category.meta for category in train.classes))[:5])
         for line in (
-            f"Photos: {len(train):,} in {len(train.classes):,} classes, from {max(train.counts)} "
-            f"down to {min(train.counts)} a class. Meta-class: {metas}.",
+            f"Photos: {len(train):,} in {class_sizes(train.counts)}. Meta-class: {metas}.",
             f"To make: {pool_size(train.counts, config.pool_for(self.method))}.",
             *(
                 f"{self.method.title}: {note}"

@@ -146,7 +146,7 @@ class Survey:
             table.add_column(heading, justify="right")
         table.add_column("")
         for label in spread_by_size(range(len(counts)), counts, ROWS):
-            bar = Bar(max(counts), 0, counts[label], width=30)
+            bar = Bar(max(counts), 0, counts[label], width=20)
             name = Text(train.classes[label].title)
             table.add_row(name, f"{tested[label]:,}", f"{counts[label]:,}", bar)
         return table

@@ -15,6 +15,7 @@ def serve(out: Path, port: int) -> NoReturn:
     print(f"MLflow is starting at http://127.0.0.1:{port} (Ctrl-C stops it)", flush=True)
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri(out)]
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command += ["--uvicorn-opts", "--log-level warning"]  # or it prints every request
     # The job runner serves features that we don't use, and starts several large processes.
     environment = os.environ | ENVIRONMENT | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     os.execve(sys.executable, command, environment)

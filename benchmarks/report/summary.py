@@ -17,17 +17,16 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
     setup, config, test = plan.setup, plan.setup.config, plan.exams[trial.seed].images
     # Seeds choose which classes are rare and which images stay, and never the sizes.
     counts, limits, shots = trial.train.counts, config.longtail, config.fewshot.shots
-    sizes = f"from {max(counts)} down to {min(counts)}" if len(set(counts)) > 1 else counts[0]
     notes = [
-        f"Data: {sum(counts):,} training images in {len(counts):,} classes, {sizes} a class; "
+        f"Data: {sum(counts):,} training images in {class_sizes(counts)}; "
         f"{len(test):,} {config.score_on} images."
     ]
     if setup.protocol.name == "longtail":
         groups = [limits.group(count) for count in counts]
         head, mid, tail = (groups.count(group) for group in GROUPS)
         notes.append(
-            f"Groups: {head} head classes (over {limits.head_above} images), {mid} mid, {tail} "
-            f"tail (under {limits.tail_below})."
+            f"Groups: {head} head class{'es' * (head != 1)} (over {limits.head_above} images), "
+            f"{mid} mid, {tail} tail (under {limits.tail_below})."
             + (" An empty group is n/a." if 0 in (head, mid, tail) else "")
             + ("" if limits.imbalance else " The data is used as it is, with no cut.")
         )
@@ -53,6 +52,11 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
     if setup.suite.measures_pools:
         notes.append(_quality_note(config))
     return [*notes, *plan.dataset.notes]
+
+
+def class_sizes(counts: Sequence[int]) -> str:
+    sizes = f"from {max(counts)} down to {min(counts)}" if len(set(counts)) > 1 else counts[0]
+    return f"{len(counts):,} classes, {sizes} a class"
 
 
 def _quality_note(config: Config) -> str:
