@@ -1,32 +1,80 @@
-"""The committed records still open, and the committed tables and the README are theirs."""
+"""The committed records are those of the manual's commands, and its tables are theirs."""
 
 import json
-from pathlib import Path
+import runpy
 
 import pytest
+from manual import ROOT, commands
+from typer.main import get_command
 
+from benchmarks.cli import app
+from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.report import report
+from benchmarks.commands.run import SuiteRun
+from benchmarks.execution.failures import Failure
 from benchmarks.report.experiments import experiments
+from benchmarks.report.formats import markdown
+from benchmarks.report.recording import make_record
 from benchmarks.report.records import read_records
 from benchmarks.report.table import cell
 
-ROOT = Path(__file__).parents[1]
+folders = pytest.mark.parametrize(
+    "folder", sorted(path.parent for path in ROOT.glob("results/*/records")), ids=lambda f: f.name
+)
 
 
-@pytest.mark.parametrize("folder", ["current", "flowers-generators", "steps"])
+@folders
 def test_report_rebuilds_the_committed_tables(folder):
-    out = ROOT / "results" / folder
-    assert report(out, "md", []) == (out / "tables.md").read_text(encoding="utf-8")
+    assert report(folder, "md", []) == (folder / "tables.md").read_text(encoding="utf-8")
 
 
-def test_the_readme_has_the_aviarys_figures():
-    found = experiments(read_records(ROOT / "results/current"))
-    (aviary,) = (e for e in found if (e.first.suite, e.first.dataset) == ("longtail", "aviary"))
-    lines = {
-        f"| {cell(r.values('top1')).text} | {cell(r.values('tail')).text} |" for r in aviary.rows
-    }
+@folders
+def test_the_manuals_command_plans_the_committed_trials(folder, request, monkeypatch, tmp_path):
+    def trial(record):
+        described = (record.suite, record.dataset, record.profile, record.name, record.settings)
+        return json.dumps([*described, record.classes["real"]], sort_keys=True)
+
+    def note_plan(run):
+        planned.update(trial(make_record(own, run.plan, Failure("", ""))) for own in run.trials)
+
+    planned, records = set(), read_records(folder)
+    monkeypatch.setattr(SuiteRun, "show_plan", note_plan)
+    monkeypatch.setattr(Preflight, "show_estimate", lambda preflight: None)
+    monkeypatch.chdir(ROOT)
+    for arguments in commands(ROOT / "docs/results.md"):
+        if f"runs/{folder.name}" in arguments:
+            if records[0].dataset != "aviary":
+                data = request.getfixturevalue("shared_data")
+                request.getfixturevalue("hub_model")("transformers", "facebook/dinov2-small")
+                arguments = [own.replace("DATA", str(data)) for own in arguments]
+            places = ["--out", str(tmp_path), "--cache", str(tmp_path / "cache")]
+            get_command(app).main([*arguments, *places, "--dry-run"], standalone_mode=False)
+    assert planned == set(map(trial, records))
+
+
+def test_the_readme_has_the_long_tails_figures():
+    def figures(*names):
+        found = (
+            own for name in names for own in experiments(read_records(ROOT / "results" / name))
+        )
+        return {
+            row.title: f"{cell(row.values('top1')).text} | {cell(row.values('tail')).text}"
+            for experiment in found
+            for row in experiment.rows
+        }
+
+    aviary, flowers = figures("aviary-longtail", "aviary-rebalancers"), figures("flowers-longtail")
     shown = [line for line in (ROOT / "README.md").read_text("utf-8").splitlines() if "±" in line]
-    assert len(shown) > 4 and all(line.endswith(tuple(lines)) for line in shown)
+    assert len(shown) > 4
+    for line in shown:
+        title = line.split(" | ")[0].removeprefix("| ")
+        assert line == f"| {title} | {aviary[title]} | {flowers[title]} |"
+
+
+def test_the_claims_page_has_the_records_differences():
+    page = (ROOT / "docs/claims.md").read_text("utf-8")
+    for table in runpy.run_path(str(ROOT / "results/claims.py"))["tables"]():
+        assert markdown([table]) in page
 
 
 def test_the_mini_profile_has_the_settings_that_the_search_chose(configure):

@@ -1,0 +1,57 @@
+"""The manual's links lead somewhere, its commands parse, and its figures are the records'."""
+
+import re
+
+import pytest
+from manual import PAGES, ROOT, commands
+from typer.main import get_command
+
+from benchmarks import __version__
+from benchmarks.cli import app
+from benchmarks.commands.outline import outline
+from benchmarks.commands.reproduce import setups_for
+from benchmarks.paper.layouts import layouts
+
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pages
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings]
+            assert anchor in slugs, f"{file}#{anchor}"
+
+
+def test_every_command_parses():
+    found = [arguments for page in PAGES for arguments in commands(page)]
+    for name, *options in found:
+        get_command(app).commands[name].make_context(name, options)
+    assert len(found) > 30
+
+
+def test_every_mean_and_deviation_is_in_a_committed_table():
+    def figures(files):
+        return {
+            f for file in files for f in re.findall(r"[\d.]+ ± [\d.]+", file.read_text("utf-8"))
+        }
+
+    assert figures(PAGES) and figures(PAGES) <= figures(ROOT.glob("results/*/tables.md"))
+
+
+@pytest.mark.parametrize("name", layouts())
+def test_the_work_of_each_table_is_its_dry_runs(name, tmp_path):
+    given = {"datasets": [], "more_methods": [], "seeds": "0", "file": None, "assignments": []}
+    setups, notes = setups_for(layouts()[name], profile="paper", **given)
+    rows = [cells for _, cells in outline(layouts()[name], setups, tmp_path, notes).rows]
+    totals = (f"{sum(row[column].mean or 0 for row in rows):,}" for column in (1, 2, 3))
+    page = (ROOT / "docs/reproducing.md").read_text("utf-8")
+    assert re.search(rf"^\| `{name}` .* {re.escape(' | '.join(totals))} \|$", page, re.MULTILINE)
+
+
+def test_the_citation_and_the_changelog_have_this_version():
+    assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"# Changelog\n\n## {__version__}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
