@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.report.experiments import Row, experiments
 from benchmarks.report.formats import markdown
 from benchmarks.report.records import read_records
-from benchmarks.report.statistics import t_interval
+from benchmarks.report.statistics import difference
 from benchmarks.report.table import Cell, Table
 from benchmarks.suites.catalogue import METRICS
 
@@ -33,11 +33,10 @@ Line = tuple[str, str]
 def gap(own: Row, other: Row | None, metric: str) -> Cell:
     if other is None:
         return Cell("not run")
-    pairs = zip(own.values(metric), other.values(metric), strict=True)
-    gaps = [a - b for a, b in pairs if a is not None and b is not None]
-    ends = t_interval(gaps)
-    assert ends and own.seeds == other.seeds and len(gaps) == len(own.seeds)
-    return Cell(f"{sum(gaps) / len(gaps):+.1f} ({ends[0]:+.1f} to {ends[1]:+.1f})")
+    found = difference(own, other, metric)
+    assert found and found.over_seeds and own.seeds == other.seeds and found.seeds == len(own.seeds)
+    low, high = found.over_seeds
+    return Cell(f"{found.mean:+.1f} ({low:+.1f} to {high:+.1f})")
 
 
 def compare(own: str, others: Sequence[str], lines: Sequence[Line]) -> Table:

@@ -78,9 +78,12 @@ def _hits(outcomes: Outcomes) -> np.ndarray:
 
 
 @cache
-def difference(row: Row, other: Row) -> Difference | None:
-    """In the headline metric, paired by seed, over the seeds in which both had the same split."""
-    metric = row.first.headline
+def difference(row: Row, other: Row, metric: str | None = None) -> Difference | None:
+    """Paired by seed, over the seeds in which both had the same split.
+
+    The default `metric` is the headline, which alone has an interval over images.
+    """
+    metric = metric or row.first.headline
     both = [(row.records[seed], other.records[seed]) for seed in row.seeds if seed in other.records]
     pairs = [(a, b) for a, b in both if a.provenance.get("split") == b.provenance.get("split")]
     scores = [(a.metrics.get(metric), b.metrics.get(metric)) for a, b in pairs]
@@ -90,7 +93,8 @@ def difference(row: Row, other: Row) -> Difference | None:
     over_images = None
     outcomes = [(a.outcomes, b.outcomes) for a, b in pairs if a.outcomes and b.outcomes]
     # Held-out images differ from seed to seed, so they cannot be paired across seeds.
-    if len(outcomes) == len(pairs) and row.first.settings.get("score_on") != "held-out":
+    can_pair = len(outcomes) == len(pairs) and row.first.settings.get("score_on") != "held-out"
+    if can_pair and metric == row.first.headline:
         totals = np.sum([_hits(a) - _hits(b) for a, b in outcomes], axis=0)
         low, high = bootstrap(totals, outcomes[0][0].strata)
         over_images = (100 * low / len(pairs), 100 * high / len(pairs))
