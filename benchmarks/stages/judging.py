@@ -22,13 +22,13 @@ SCENES = tuple(map(scene, HABITATS))
 
 
 def _shares(
-    folder: Path,
+    judge: Judge,
     images_at: Callable[[range], Sequence[Image.Image]],
     labels: Sequence[int],
     prompts: Sequence[str],
 ) -> dict[str, float | str]:
     """The percent that are most like their species, have its every trait, and are where asked."""
-    judge, batches = Judge.load(folder), in_batches("judging", len(labels), 64)
+    batches = in_batches("judging", len(labels), 64)
     seen = [verdict for batch in batches for verdict in judge.read(images_at(batch))]
     traits, habitats, species = zip(*seen, strict=True)
     places = zip(prompts, map(scene, habitats), strict=True)
@@ -45,7 +45,9 @@ def _against(
     judge: Path, pool: Sequence[PoolImage], asked: Sequence[Request]
 ) -> dict[str, float | str]:
     labels, prompts = [own.target for own in asked], [own.prompt for own in asked]
-    return _shares(judge, lambda rows: [pool[i].picture.open() for i in rows], labels, prompts)
+    return _shares(
+        Judge.load(judge), lambda rows: [pool[i].picture.open() for i in rows], labels, prompts
+    )
 
 
 def judge_birds(out: Path, *, sample: Path, judge: Path) -> None:
@@ -67,11 +69,11 @@ def judge_reconstructions(
     out: Path, *, judge: Path, birds: ImageSet, generator: GeneratorSettings
 ) -> None:
     """The judge's own accuracy: on drawn birds that went through the VAE."""
-    base = DiffusionBase.load(generator)
+    base, reader = DiffusionBase.load(generator), Judge.load(judge)
+    torch.manual_seed(0)
 
     def reconstructed(rows: range) -> list[Image.Image]:
-        torch.manual_seed(rows.start)
         pixels = to_pixels([load_square(birds.pictures[i], base.size) for i in rows])
         return base.decode(base.draw_latents(base.encode_pixels(pixels)))
 
-    MEASURED.write(out, _shares(judge, reconstructed, birds.labels, birds.captions))
+    MEASURED.write(out, _shares(reader, reconstructed, birds.labels, birds.captions))
