@@ -107,6 +107,18 @@ def test_repeats_are_dropped_and_a_model_that_runs_dry_is_not_asked_for_ever():
         write_prompts(chat, [ROSE, DAISY], [2, 2], 4)
 
 
+def test_classes_of_one_name_keep_their_own_prompts():
+    def chat(conversations):
+        birds = ("kind of bird" in turns[-1]["content"] for turns in conversations)
+        return [f"A crane by a {'pond' if is_bird else 'dock'}." for is_bird in birds]
+
+    cranes = [Category("crane", "bird"), Category("crane", "machine")]
+    assert write_prompts(chat, cranes, [1, 1], 4) == [
+        ["A crane by a pond."],
+        ["A crane by a dock."],
+    ]
+
+
 def test_8142_classes_are_written_in_full_batches():
     batches = []
 

@@ -107,30 +107,30 @@ def write_prompts(
 
 
 class _Replies:
-    """Every reply so far, kept where it outlives a crash."""
+    """Every reply so far, kept where it outlives a crash. Two classes may share a name."""
 
     def __init__(self, folder: Path | None) -> None:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
         self.db = sqlite3.connect(folder / "replies.db" if folder else ":memory:")
         self.db.execute(
-            "CREATE TABLE IF NOT EXISTS replies (name, attempt, text, PRIMARY KEY (name, attempt))"
+            "CREATE TABLE IF NOT EXISTS replies (kind, attempt, text, PRIMARY KEY (kind, attempt))"
         )
 
     def to(self, asked: Sequence[tuple[Category, int]], chat: Chat) -> list[str]:
         if new := [question for question in asked if self._find(*question) is None]:
             texts = chat([conversation(*question) for question in new])
-            rows = [(c.name, attempt, text) for (c, attempt), text in zip(new, texts, strict=True)]
+            rows = [(repr(c), attempt, text) for (c, attempt), text in zip(new, texts, strict=True)]
             with self.db:
                 self.db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
         return [self._find(*question) or "" for question in asked]
 
     def _find(self, category: Category, attempt: int) -> str | None:
-        query = "SELECT text FROM replies WHERE name = ? AND attempt = ?"
-        row = self.db.execute(query, (category.name, attempt)).fetchone()
+        query = "SELECT text FROM replies WHERE kind = ? AND attempt = ?"
+        row = self.db.execute(query, (repr(category), attempt)).fetchone()
         return row and row[0]
 
     def forget(self, categories: Sequence[Category]) -> None:
         with self.db:
-            names = [(category.name,) for category in categories]
-            self.db.executemany("DELETE FROM replies WHERE name = ?", names)
+            kinds = [(repr(category),) for category in categories]
+            self.db.executemany("DELETE FROM replies WHERE kind = ?", kinds)
