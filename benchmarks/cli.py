@@ -25,7 +25,6 @@ from benchmarks.commands.parameters import (
     Results,
     Seeds,
 )
-from methods.errors import InputError
 
 app = typer.Typer(
     help="Benchmark generative data augmentation: SCA and its peers, under one protocol.",
@@ -63,7 +62,8 @@ def run(
     dry_run: DryRun = False,
 ) -> None:
     """Run a suite and print its table. Vanilla is always included."""
-    from benchmarks.commands.options import outside, split, writable, writable_results
+    from benchmarks.commands.folders import result_folders
+    from benchmarks.commands.options import split
     from benchmarks.commands.setup import Setup
     from benchmarks.datasets.catalogue import find_dataset
     from benchmarks.suites.catalogue import find_suite
@@ -85,24 +85,12 @@ def run(
         assignments=assignments or [],
         cluster=cluster,
     )
-    outside(setup.dataset.source, out, cache or out)
-    out = writable_results(out)
+    out, cache = result_folders(out, cache, [setup.dataset.source])
 
     from benchmarks.commands.run import SuiteRun
 
-    suite_run = SuiteRun(
-        setup,
-        data_root=data_root,
-        out=out,
-        cache=writable(cache or out / "cache"),
-        dry_run=dry_run,
-        console=console,
-    )
-    suite_run.show_plan()
-    if dry_run:
-        suite_run.preflight.show_estimate()
-    elif not suite_run.run():
-        raise typer.Exit(1)
+    places = {"data_root": data_root, "out": out, "cache": cache}
+    _exit_unless(SuiteRun(setup, **places, dry_run=dry_run, console=console).carry_out())
 
 
 @app.command()
@@ -145,11 +133,11 @@ def reproduce(
     print(terminal([outline(layout, setups, data_root.expanduser(), notes)]))
     if dry_run:
         return
-    places = {"data_root": data_root, "out": out, "cache": cache or out / "cache"}
-    succeeded = run_grid(setups, **places, cluster=cluster, console=console)
+    succeeded = run_grid(
+        setups, data_root=data_root, out=out, cache=cache, cluster=cluster, console=console
+    )
     print("\n" + report(out.expanduser(), "terminal", [table]), end="")
-    if not succeeded:
-        raise typer.Exit(1)
+    _exit_unless(succeeded)
 
 
 @app.command()
@@ -185,8 +173,7 @@ def check(
 
     text, holds = check(out.expanduser(), thresholds.expanduser(), write)
     print(text, end="")
-    if not holds:
-        raise typer.Exit(1)
+    _exit_unless(holds)
 
 
 @app.command()
@@ -212,33 +199,17 @@ def augment(
     dry_run: DryRun = False,
 ) -> None:
     """Make new images of your own photos' classes."""
-    from benchmarks.commands.options import apart, unused, writable
+    from benchmarks.commands.folders import augment_folders
     from benchmarks.commands.setup import Setup
 
     named = [("meta_class", meta_class)] if meta_class else []
     given: list[Any] = [*(assignments or []), *named]
     setup = Setup.for_photos(folder, method, profile, seed, file, given, cluster)
-    if preview and save_model:
-        raise InputError(
-            "A preview's model is barely trained. Leave out --save-model or --preview."
-        )
-    apart(Path(folder), out, cache, *filter(None, [save_model]))
-    out, save_model = unused(out), save_model and unused(save_model)
+    out, cache, save_model = augment_folders(Path(folder), out, cache, save_model, preview)
 
-    from benchmarks.commands.augment import Augmentation
+    from benchmarks.commands.augment import AugmentRun
 
-    job = Augmentation(setup, writable(cache), preview, dry_run, console)
-    job.show_plan()
-    if dry_run:
-        job.preflight.show_estimate()
-    elif not job.run():
-        raise typer.Exit(1)
-    elif preview:
-        job.write_preview(out)
-    else:
-        job.write_images(out)
-        if save_model:
-            job.write_model(save_model)
+    _exit_unless(AugmentRun(setup, cache, preview, dry_run, console).carry_out(out, save_model))
 
 
 @app.command()
@@ -257,19 +228,13 @@ def data(
     cache: Annotated[Path, Option(help="Where what was read is remembered.")] = Path("runs/cache"),
 ) -> None:
     """Check a dataset: its classes, their sizes, unreadable files and duplicates."""
-    from benchmarks.commands.options import outside, writable
-    from benchmarks.commands.setup import borrows_protocol
+    from benchmarks.commands.folders import outside, writable
+    from benchmarks.commands.setup import split_protocol
     from benchmarks.config.load import load_config
     from benchmarks.datasets.catalogue import find_dataset
-    from benchmarks.suites.catalogue import find_suite
 
-    entry = find_dataset(dataset)
-    config = load_config("cpu", entry, protocol := find_suite(suite), file, assignments or [])
-    if save_split and borrows_protocol(protocol):
-        raise InputError(
-            f"The split of {protocol.name} depends on the profile. Give --suite the protocol that "
-            "your run uses: conventional, fewshot, longtail or ood."
-        )
+    entry, protocol = find_dataset(dataset), split_protocol(suite)
+    config = load_config("cpu", entry, protocol, file, assignments or [])
     outside(entry.source, cache)
 
     from benchmarks.commands import data
@@ -285,8 +250,7 @@ def data(
         print(survey.as_json())
     else:
         survey.show(console)
-    if survey.unreadable:
-        raise typer.Exit(1)
+    _exit_unless(not survey.unreadable)
 
 
 @app.command()
@@ -300,7 +264,8 @@ def fidelity(
     cache: Cache = None,
 ) -> None:
     """Judge generated aviary birds: right species, right habitat?"""
-    from benchmarks.commands.options import split, writable
+    from benchmarks.commands.folders import writable
+    from benchmarks.commands.options import split
     from benchmarks.commands.setup import Setup
     from benchmarks.datasets.catalogue import DATASETS
 
@@ -316,8 +281,7 @@ def fidelity(
 
     from benchmarks.commands.fidelity import measure_fidelity
 
-    if not measure_fidelity(setup, writable(cache or out / "cache"), console):
-        raise typer.Exit(1)
+    _exit_unless(measure_fidelity(setup, writable(cache or out / "cache"), console))
 
 
 @app.command("list")
@@ -367,12 +331,11 @@ def speed(
     file: Annotated[Path | None, Option("--json", help="Also write the rows here.")] = None,
 ) -> None:
     """Time our code beside official-style and well-configured baselines."""
-    from benchmarks.commands.options import split, writable
+    from benchmarks.commands.folders import writable_file
+    from benchmarks.commands.options import split
     from benchmarks.commands.speed import measure_speed
 
-    file = file and writable(file.parent) / file.name
-    if file and file.is_dir():
-        raise InputError(f"{file} is a folder. Give --json a file's name.")
+    file = file and writable_file(file)
     measure_speed(split(work), size, dataset, data_root, rounds, assignments or [], file)
 
 
@@ -383,11 +346,15 @@ def pretrain(
     budget: Annotated[float, Option(min=1e-6, help="Multiplies every part's steps.")] = 1.0,
 ) -> None:
     """Rebuild the miniature SDXL, the miniature CLIP and the aviary's judge."""
-    from benchmarks.commands.options import writable
+    from benchmarks.commands.folders import writable
     from benchmarks.commands.pretrain import pretrain
 
     out = writable(out)
-    if not pretrain(out, writable(cache or out / "cache"), budget, console):
+    _exit_unless(pretrain(out, writable(cache or out / "cache"), budget, console))
+
+
+def _exit_unless(succeeded: bool) -> None:
+    if not succeeded:
         raise typer.Exit(1)
 
 

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from shutil import which
-from typing import Literal
 
 import torch
 from torch import nn
 
 from methods import hardware
+from methods.settings import Choice
 
-Choice = bool | Literal["auto"]
 WORTH_FROM = 5e13
 """Parameters times forward passes: about 500 SDXL images at 20 guided steps."""
 SHAPES = 128

@@ -20,6 +20,7 @@ from pydantic import (
 from methods.errors import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Choice = bool | Literal["auto"]
 NonNegative = Annotated[float, Field(ge=0)]
 Strengths = Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1)]
 Spread = Literal["per_class", "per_image", "even"]
@@ -109,9 +110,9 @@ class GeneratorSettings(ModelSettings):
 
     library: Literal["diffusers", "instruct_pix2pix"] = "diffusers"
     size: Annotated[int, Field(gt=0, multiple_of=8)]
-    gradient_checkpointing: bool | Literal["auto"] = False
+    gradient_checkpointing: Choice = False
     """Recompute the U-Net's activations in the backward pass. `auto` does so below 44 GiB."""
-    compile: bool | Literal["auto"] = "auto"
+    compile: Choice = "auto"
     """torch.compile the U-Net's blocks. `auto` does so on a GPU, for work that repays it."""
 
 

@@ -18,8 +18,8 @@ from benchmarks.commands.run import SuiteRun
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.catalogue import DATASETS
 from benchmarks.execution.run import execute
-from benchmarks.execution.schedule import Goal
 from benchmarks.files import write_json
+from benchmarks.graph.goal import Goal
 from benchmarks.stages.outputs import SCORES
 from methods import registry
 

@@ -12,9 +12,9 @@ from benchmarks.commands import cache
 from benchmarks.datasets import aviary
 from benchmarks.datasets.dataset import Exam
 from benchmarks.execution.failures import Failure
-from benchmarks.execution.schedule import Goal
 from benchmarks.graph.audit import audit
 from benchmarks.graph.digests import FileFacts, file_digest
+from benchmarks.graph.goal import Goal
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.needs import GIB, Needs
 from benchmarks.graph.seal import SEAL

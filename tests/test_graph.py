@@ -1,20 +1,26 @@
 """The cache serves exactly what is still valid, and the schedule runs the rest in order."""
 
 import os
+import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
+import benchmarks
 from benchmarks.datasets import aviary
 from benchmarks.datasets.dataset import Exam
 from benchmarks.execution.failures import Failure
-from benchmarks.execution.schedule import Schedule, missing_work
+from benchmarks.execution.schedule import Schedule
 from benchmarks.graph import code
+from benchmarks.graph.audit import POINTING
 from benchmarks.graph.digests import FileFacts, file_digest
+from benchmarks.graph.goal import missing_work
 from benchmarks.graph.job import run_job
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import SHIPPED
+from benchmarks.graph.needs import LIGHT
 from benchmarks.graph.stages import Graph
 from benchmarks.suites.plan import SeedPlan
 from methods import registry
@@ -145,3 +151,9 @@ def test_trials_wait_for_shared_stages_and_a_failure_drops_only_its_dependants(g
                 schedule.finish(work, Failure.of(str(error)))
     assert waves == [[("s", False), ("!", False)], [("a", True), ("c", True)]]
     assert schedule.failures == {broken: Failure.of("broke after writing")}
+
+
+def test_the_kinds_that_get_special_treatment_are_stages():
+    files = Path(benchmarks.__file__).with_name("stages").glob("*.py")
+    names = (n for f in files for n in re.findall(r"def (\w+)\(\s*out: Path", f.read_text("utf-8")))
+    assert {name.replace("_", "-") for name in names} >= LIGHT | POINTING

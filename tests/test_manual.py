@@ -4,12 +4,14 @@ import re
 
 import pytest
 from manual import PAGES, ROOT, commands
+from rich.console import Console
 from typer.main import get_command
 
 from benchmarks import __version__
 from benchmarks.cli import app
 from benchmarks.commands.outline import outline
 from benchmarks.commands.reproduce import setups_for
+from benchmarks.commands.run import SuiteRun
 from benchmarks.paper.layouts import layouts
 
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -50,6 +52,20 @@ def test_the_work_of_each_table_is_its_dry_runs(name, tmp_path):
     totals = (f"{sum(row[column].mean or 0 for row in rows):,}" for column in (1, 2, 3))
     page = (ROOT / "docs/reproducing.md").read_text("utf-8")
     assert re.search(rf"^\| `{name}` .* {re.escape(' | '.join(totals))} \|$", page, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["table1", "table2", "table3", "figure4"])
+def test_an_outline_from_sizes_counts_what_the_planner_plans(name, tmp_path):
+    given = {"datasets": [], "more_methods": [], "seeds": "0", "file": None, "assignments": []}
+    (setup,), notes = setups_for(layouts()[name], profile="smoke", **given)
+    places = dict.fromkeys(("data_root", "out", "cache"), tmp_path)
+    trials = SuiteRun(setup, **places, dry_run=True, console=Console()).trials
+    rows = outline(layouts()[name], [setup], tmp_path, notes).rows
+    for method, (_, (count, _, images, _)) in zip(setup.methods, rows, strict=True):
+        own = [trial for trial in trials if trial.method == method]
+        stages = (stage for trial in own for stage in trial.result.lineage())
+        asked = [sum(s.job.arguments["counts"]) for s in stages if s.kind == "plan-requests"]
+        assert (count.mean, images.mean) == (len(own), max(asked, default=0))
 
 
 def test_the_citation_and_the_changelog_have_this_version():

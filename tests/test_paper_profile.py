@@ -15,7 +15,7 @@ from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.catalogue import DATASETS
 from benchmarks.datasets.dataset import Dataset, Exam
-from benchmarks.execution.schedule import Goal
+from benchmarks.graph.goal import Goal
 from benchmarks.report.recording import make_record
 from benchmarks.stages.text import read_texts
 from benchmarks.suites.plan import SeedPlan

@@ -8,7 +8,8 @@ from safetensors.torch import load_file
 from torch import nn
 
 from benchmarks.datasets.dataset import Dataset, Exam
-from benchmarks.execution.schedule import Schedule, missing_work
+from benchmarks.execution.schedule import Schedule
+from benchmarks.graph.goal import missing_work
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Graph
 from benchmarks.suites.plan import SeedPlan

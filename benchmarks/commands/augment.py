@@ -12,7 +12,7 @@ from benchmarks.config.settings import Config
 from benchmarks.datasets.custom.captions import METADATA
 from benchmarks.datasets.custom.folder import SHEET
 from benchmarks.execution.run import execute
-from benchmarks.execution.schedule import Goal
+from benchmarks.graph.goal import Goal
 from benchmarks.graph.models import MINIATURES
 from benchmarks.own.export import export_pool
 from benchmarks.own.saved import Fitted
@@ -28,11 +28,12 @@ PREVIEW_TRAINING = 0.2
 PREVIEW_CLASSES, PREVIEW_PHOTOS = 6, 16
 
 
-class Augmentation:
+class AugmentRun:
     def __init__(
         self, setup: Setup, cache: Path, preview: bool, dry_run: bool, console: Console
     ) -> None:
         source, self.console = setup.dataset.source, console
+        self.preview, self.dry_run = preview, dry_run
         # What the manifest's sources are relative to.
         self.photos = source if isinstance(source, Path) else cache.resolve()
         self.photos = self.photos if self.photos.is_dir() else self.photos.parent
@@ -52,7 +53,22 @@ class Augmentation:
         if preview:
             self.title += f": a preview after {PREVIEW_TRAINING:.0%} of the training"
 
-    def show_plan(self) -> None:
+    def carry_out(self, out: Path, model: Path | None) -> bool:
+        """Show the plan, and then run it or estimate it. Whether nothing failed."""
+        self._show_plan()
+        if self.dry_run:
+            self.preflight.show_estimate()
+            return True
+        self.preflight.get_ready()
+        if execute(self.goal, self.plan.graph, self.console):
+            return False
+        (self._write_preview if self.preview else self._write_images)(out)
+        if model:
+            Fitted.of(self.plan, self.method).save(model)
+            self.console.print(f"Model:    {model}")
+        return True
+
+    def _show_plan(self) -> None:
         train, config = self.plan.train, self.plan.config
         self.console.print(f"Plan: {self.title}", style="bold")
         metas = ", ".join(list(dict.fromkeys(category.meta for category in train.classes))[:5])
@@ -77,22 +93,14 @@ class Augmentation:
             )
         self.console.print()
 
-    def run(self) -> bool:
-        self.preflight.get_ready()
-        return not execute(self.goal, self.plan.graph, self.console)
-
-    def write_images(self, out: Path) -> None:
+    def _write_images(self, out: Path) -> None:
         pool = read_pool(self.pool.job.folder)
         export_pool(self.title, self.plan.train, pool, self.photos, out)
         kept = sum(image.kept for image in pool)
         self.console.print(f"Images:   {out} ({kept:,} kept of {len(pool):,})")
         self.console.print(f"Manifest: {out / METADATA}\nSheet:    {out / SHEET}")
 
-    def write_model(self, folder: Path) -> None:
-        Fitted.of(self.plan, self.method).save(folder)
-        self.console.print(f"Model:    {folder}")
-
-    def write_preview(self, out: Path) -> None:
+    def _write_preview(self, out: Path) -> None:
         """Beside `out`, which stays free for the full run."""
         names = (f"{out.name}-preview-{number}.png" for number in itertools.count(1))
         path = next(path for path in map(out.with_name, names) if not path.exists())

@@ -10,7 +10,7 @@ from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.aviary import draw_split
 from benchmarks.execution.run import execute
-from benchmarks.execution.schedule import Goal
+from benchmarks.graph.goal import Goal
 from benchmarks.graph.models import SHIPPED
 from benchmarks.graph.stages import Stage
 from benchmarks.report.table import cell

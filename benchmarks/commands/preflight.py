@@ -9,7 +9,7 @@ from benchmarks.commands.setup import Setup
 from benchmarks.config.tree import models_in
 from benchmarks.execution.cluster import refuse_too_large, refuse_unseen
 from benchmarks.execution.run import check_cache
-from benchmarks.execution.schedule import Goal
+from benchmarks.graph.goal import Goal
 from benchmarks.graph.models import fetch
 from benchmarks.graph.stages import Graph
 from methods import registry

@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.console import Console
 
 from benchmarks.execution.run import check_cache, execute
-from benchmarks.execution.schedule import Goal
+from benchmarks.graph.goal import Goal
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import MINIATURES
 from benchmarks.graph.seal import SEAL, SUMMARY

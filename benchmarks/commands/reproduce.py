@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from benchmarks.commands.options import outside, writable, writable_results
+from benchmarks.commands.folders import result_folders
 from benchmarks.commands.setup import Setup, default_profile
 from benchmarks.config.load import find_profile, load_config
 from benchmarks.datasets.catalogue import DATASETS, DatasetEntry, find_dataset
@@ -81,14 +81,12 @@ def run_grid(
     *,
     data_root: Path,
     out: Path,
-    cache: Path,
+    cache: Path | None,
     cluster: str | None,
     console: Console,
 ) -> bool:
     """Whether every trial succeeded."""
-    for setup in setups:
-        outside(setup.dataset.source, out, cache)
-    out, cache = writable_results(out), writable(cache)
+    out, cache = result_folders(out, cache, (setup.dataset.source for setup in setups))
 
     from benchmarks.commands.run import SuiteRun
 

@@ -12,8 +12,8 @@ from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.execution.failures import Failure
 from benchmarks.execution.run import execute
-from benchmarks.execution.schedule import Goal
 from benchmarks.files import file_name, write_json, write_text
+from benchmarks.graph.goal import Goal
 from benchmarks.report.charts import sweep_charts
 from benchmarks.report.experiments import Experiment, experiments
 from benchmarks.report.formats import markdown, terminal
@@ -57,6 +57,14 @@ class SuiteRun:
         self.goal = Goal([trial.stages for trial in order], read)
         self.preflight = Preflight(self.setup, self.graph, self.goal, console)
         self.records: dict[Trial, Record] = {}
+        self.dry_run = dry_run
+
+    def carry_out(self) -> bool:
+        """Show the plan, and then run it or estimate it. Whether nothing failed."""
+        self.show_plan()
+        if self.dry_run:
+            self.preflight.show_estimate()
+        return self.dry_run or self.run()
 
     def show_plan(self) -> None:
         setup, machine, say = self.setup, self.graph.machine, self.console.print

@@ -14,7 +14,7 @@ from benchmarks.config.tree import flatten
 from benchmarks.datasets.catalogue import DATASETS, DatasetEntry, own_data
 from benchmarks.graph.machine import Machine, has_gpu
 from benchmarks.graph.needs import GIB
-from benchmarks.suites.catalogue import SUITES, Suite, misfit
+from benchmarks.suites.catalogue import SUITES, Suite, find_suite, misfit
 from methods import registry
 from methods.entry import Entry
 from methods.errors import InputError, choose
@@ -33,6 +33,16 @@ READ_IN_A_DRY_RUN = 20_000
 def borrows_protocol(suite: Suite) -> bool:
     """Whether it learns from another suite's split, which the profile chooses."""
     return suite.name == "sweep" or suite.measures_pools
+
+
+def split_protocol(name: str) -> Suite:
+    """A suite whose training split is its own."""
+    if borrows_protocol(suite := find_suite(name)):
+        raise InputError(
+            f"The split of {suite.name} depends on the profile. Give --suite the protocol that "
+            "your run uses: conventional, fewshot, longtail or ood."
+        )
+    return suite
 
 
 @dataclass(frozen=True, kw_only=True)

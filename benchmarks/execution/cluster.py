@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from benchmarks.execution import node_checks
 from benchmarks.execution.failures import Failure
 from benchmarks.execution.local_ray import QUIET, keeping_signals
-from benchmarks.execution.schedule import Work
 from benchmarks.graph.code import OWN_PACKAGES, library_versions
+from benchmarks.graph.goal import Work
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.needs import Needs
 from benchmarks.graph.stages import Stage

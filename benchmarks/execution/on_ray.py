@@ -8,8 +8,9 @@ from typing import Any
 import ray
 
 from benchmarks.execution.failures import Failure
-from benchmarks.execution.schedule import Schedule, Work
+from benchmarks.execution.schedule import Schedule
 from benchmarks.execution.workers import Hired, Workers
+from benchmarks.graph.goal import Work
 from benchmarks.graph.stages import Stage
 
 TICK_SECONDS = 0.05

@@ -11,9 +11,10 @@ from benchmarks.execution import plug_ins
 from benchmarks.execution.failures import Failure, StoppedError, full_disk
 from benchmarks.execution.local_ray import local_ray
 from benchmarks.execution.progress import Display
-from benchmarks.execution.schedule import Goal, Schedule, Work, missing_work
+from benchmarks.execution.schedule import Schedule
 from benchmarks.files import write_text
-from benchmarks.graph.audit import audit, rounds
+from benchmarks.graph.audit import audit
+from benchmarks.graph.goal import Goal, Work
 from benchmarks.graph.stages import Graph, Stage
 
 if TYPE_CHECKING:
@@ -38,29 +39,16 @@ def execute(
     if not goal.work():
         return {}
     machine, failures = graph.machine, dict[Stage, Failure]()
-
-    def possible() -> list[Work]:
-        return [work for work in goal.work() if failures.keys().isdisjoint(_behind(work, failures))]
-
-    def missing() -> list[Stage]:
-        return [stage for work in possible() for stage in work.stages]
-
     with nullcontext() if machine.cluster else local_ray(machine):
         from benchmarks.execution.workers import Workers  # imports Ray, so not before `local_ray`
 
         targets = {target for stage in goal.lineage for target in stage.job.code}
         workers = Workers(machine, plug_ins.send(targets, graph.cache) if machine.cluster else {})
-        for repairs in rounds(goal.lineage, missing, partial(check_cache, goal, console)):
+        for work, is_repair in goal.rounds(partial(check_cache, goal, console), failures):
             # No record is made of an output that the next check may drop.
-            work, watched = (
-                (missing_work([], repairs), _unseen) if repairs else (possible(), on_finish)
-            )
-            failures |= _carry_out(work, graph, workers, console, watched)
+            watched = _unseen if is_repair else on_finish
+            failures.update(_carry_out(work, graph, workers, console, watched))
     return failures
-
-
-def _behind(work: Work, failures: dict[Stage, Failure]) -> list[Stage]:
-    return work.stages[-1].missing() if failures else []
 
 
 def _carry_out(

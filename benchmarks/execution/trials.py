@@ -11,8 +11,8 @@ from ray.tune.search import Searcher
 
 if TYPE_CHECKING:
     from benchmarks.execution.on_ray import Driver
-    from benchmarks.execution.schedule import Work
     from benchmarks.execution.workers import Hired
+    from benchmarks.graph.goal import Work
 
 
 class Trial(tune.Trainable):

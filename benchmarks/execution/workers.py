@@ -9,8 +9,8 @@ from typing import Any
 import ray
 
 from benchmarks.execution.cluster import rooms
-from benchmarks.execution.schedule import Work
 from benchmarks.execution.worker import Worker
+from benchmarks.graph.goal import Work
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.needs import Needs
 

@@ -1,7 +1,7 @@
 """Keeps damaged outputs, and outputs that no longer belong together, out of a run."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from benchmarks.graph.seal import Seal, intact
@@ -40,20 +40,3 @@ def _fault(stage: "Stage", seal: Seal | None, versions: dict[str, str]) -> str |
     if any(versions.setdefault(key, own) != own for key, own in seal.inputs.items()):
         return "what it was made from has been made anew"
     return None
-
-
-def rounds(
-    lineage: Sequence["Stage"],
-    missing: Callable[[], Sequence["Stage"]],
-    check: Callable[[], object],
-) -> Iterator[list["Stage"]]:
-    """Until nothing is `missing`: the repairs that the next round is limited to, if there are any.
-
-    A repair is a missing stage that finished ones were made from. A `check` follows it: if it
-    comes out differently, a new classifier must not meet the old one's features.
-    """
-    while stages := missing():
-        under = {up for stage in lineage if stage.job.is_done for up in stage.inputs}
-        yield (repairs := [stage for stage in stages if stage in under])
-        if repairs:
-            check()

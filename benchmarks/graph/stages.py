@@ -1,16 +1,16 @@
 """The graph of stages. Each output's key is a hash of exactly what it depends on."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from benchmarks.graph.audit import audit, rounds
+from benchmarks.graph.audit import audit
 from benchmarks.graph.code import digest, fingerprint, library_versions
-from benchmarks.graph.job import Job, run_job
+from benchmarks.graph.goal import Goal, in_order
+from benchmarks.graph.job import Job
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import Model, Models
 from benchmarks.graph.needs import LIGHT, memory_for
@@ -55,27 +55,12 @@ class Stage:
         """The part of its lineage that must run before its output exists."""
         return in_order([self], lambda stage: not stage.job.is_done)
 
-    def run_here(self, on_progress: Callable[["Stage"], None] = lambda stage: None) -> Path:
+    def run_here(self) -> Path:
         """Run it and what it needs in this process, without Ray."""
-        lineage = self.lineage()
-        audit(lineage)
-        for repairs in rounds(lineage, self.missing, partial(audit, lineage)):
-            for stage in (repairs[0] if repairs else self).missing():
-                run_job(stage.job, partial(on_progress, stage))
+        goal = Goal(others=[self])
+        audit(goal.lineage)
+        goal.run_here()
         return self.job.folder
-
-
-def in_order(
-    ends: Iterable[Stage], wanted: Callable[[Stage], bool], seen: set[Stage] | None = None
-) -> list[Stage]:
-    """The `wanted` stages that lead to `ends`, inputs first. Those in `seen` are passed over."""
-    seen, order = set() if seen is None else seen, []
-    for stage in ends:
-        if stage not in seen:
-            seen.add(stage)
-            if wanted(stage):
-                order += [*in_order(stage.inputs, wanted, seen), stage]
-    return order
 
 
 class Graph:

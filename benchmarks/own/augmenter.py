@@ -13,11 +13,11 @@ import torch
 from PIL import Image
 from rich.console import Console
 
-from benchmarks.commands.options import apart, unused, writable
+from benchmarks.commands.folders import apart, unused, writable
 from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.execution.progress import Display
-from benchmarks.execution.schedule import Goal
+from benchmarks.graph.goal import Goal
 from benchmarks.graph.reference import MethodRef
 from benchmarks.own.saved import Fitted
 from benchmarks.suites.pools import PoolPlan
@@ -68,10 +68,10 @@ class Augmenter:
         dataset, graph = setup.open(Path(), writable(Path(cache)), only_train=True)
         plan = PoolPlan(graph, setup.config, dataset, dataset.train, seed)
         stage, console = plan.fitted(setup.methods[0]), Console(stderr=True, markup=False)
-        Preflight(setup, graph, Goal(others=[stage]), console).get_ready()
+        Preflight(setup, graph, goal := Goal(others=[stage]), console).get_ready()
         display = Display(console, stage.missing())
         with display.bars, _leaving_no_trace():
-            stage.run_here(lambda running: display.update([running]))
+            goal.run_here(lambda running: display.update([running]))
         return cls(Fitted.of(plan, setup.methods[0]), setup.config.precision)
 
     @classmethod

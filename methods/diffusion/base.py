@@ -20,12 +20,12 @@ from PIL import Image
 from torch import Tensor
 
 from methods import hardware
-from methods.compiling import Choice, compiled, is_worthwhile
+from methods.compiling import compiled, is_worthwhile
 from methods.data.memo import Memo
 from methods.data.pixels import to_images
 from methods.diffusion.attention import Attend, Context, attentions, fuse_projections
 from methods.model_files import pipeline_class, variant_in
-from methods.settings import GeneratorSettings
+from methods.settings import Choice, GeneratorSettings
 from methods.workspace import locate
 
 LARGE_FROM = 256
