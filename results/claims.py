@@ -22,10 +22,11 @@ RUNS = {
     "aviary-rebalancers": "Aviary, long tail",
     "aviary-sweep": "Aviary, long tail",
     "flowers-fewshot": "Flowers, few-shot",
-    "flowers-longtail": "Flowers, long tail",
+    "flowers-longtail": "Flowers, long tail, DINOv2",
+    "flowers-resnet": "Flowers, long tail, ResNet-18",
     "birds-ood": "Birds, backgrounds",
 }
-PEERS = ("Vanilla", "Copies", "DA-Fusion", "Diff-Mix")
+PEERS = ("Vanilla", "Copies", "DA-Fusion", "Diff-Mix", "Diff-II")
 Line = tuple[str, str]
 """A folder of records, and a metric."""
 
@@ -55,7 +56,8 @@ def each(folders: Sequence[str], *metrics: str) -> list[Line]:
 
 
 def tables() -> list[Table]:
-    long_tails, shifts = ("aviary-longtail", "flowers-longtail"), ("aviary-ood", "birds-ood")
+    flowers, shifts = ("flowers-longtail", "flowers-resnet"), ("aviary-ood", "birds-ood")
+    long_tails = ("aviary-longtail", *flowers)
     plain = ("aviary-conventional", "aviary-fewshot", "flowers-fewshot", *long_tails)
     ablation = each(["aviary-ablation"], "gen_top1", "top1")
     parts = ("SCA (no LoRA)", "SCA (MLP projector)", "SCA (zero null)")
@@ -66,9 +68,7 @@ def tables() -> list[Table]:
         compare("SCA", PEERS, each(long_tails, "head", "tail")),
         compare("SCA", ("SCA (cross-entropy embedder)", "SCA (plain CLIP)"), ablation),
         compare("SCA", parts, ablation),
-        compare(
-            "SCA + LWS", ("SCA", *second), each(["aviary-rebalancers", "flowers-longtail"], "top1")
-        ),
+        compare("SCA + LWS", ("SCA", *second), each(["aviary-rebalancers", *flowers], "top1")),
         compare("SCA, K = 1, P = 0.5", ("Vanilla", *shares), each(["aviary-sweep"], "top1")),
         compare("SCA", PEERS, each(shifts, "group_mean", "worst_group")),
     ]
