@@ -83,7 +83,8 @@ def test_written_thresholds_hold_for_their_run_and_catch_a_later_one(out):
             "methods/data/mixture.py",
             "        self.synthetic_fraction = s",
             "        shuffled = random_for(0).permutation(targets[len(real) :]).tolist()\n"
-            "        targets[len(real) :] = shuffled\n        self.synthetic_fraction = s",
+            "        targets[len(real) :] = array('q', shuffled)\n"
+            "        self.synthetic_fraction = s",
         ),
     ],
     ids=["no image conditioning", "shuffled labels"],
