@@ -232,8 +232,10 @@ def data(
     from benchmarks.commands.setup import split_protocol
     from benchmarks.config.load import load_config
     from benchmarks.datasets.catalogue import find_dataset
+    from benchmarks.suites.catalogue import find_suite
 
-    entry, protocol = find_dataset(dataset), split_protocol(suite)
+    entry = find_dataset(dataset)
+    protocol = split_protocol(suite) if save_split else find_suite(suite)
     config = load_config("cpu", entry, protocol, file, assignments or [])
     outside(entry.source, cache)
 

@@ -62,7 +62,10 @@ class AugmentRun:
         self.preflight.get_ready()
         if execute(self.goal, self.plan.graph, self.console):
             return False
-        (self._write_preview if self.preview else self._write_images)(out)
+        if self.preview:
+            self._write_preview(out)
+        else:
+            self._write_images(out)
         if model:
             Fitted.of(self.plan, self.method).save(model)
             self.console.print(f"Model:    {model}")
