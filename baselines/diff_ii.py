@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from baselines.diff_mix import subject, tuned_base
 from baselines.generative_settings import DiffIiSettings
 from methods.contracts import Rendered, Synthesizer
-from methods.data.images import Picture
 from methods.data.memo import Memo
 from methods.data.pools import Request
 from methods.diffusion.inversion import invert
 from methods.diffusion.sampler import Sampler
-from methods.diffusion.views import latent_views
+from methods.diffusion.views import View, latent_views
 from methods.seeds import pick, random_for
 from methods.settings import Sampling
 from methods.text.captions import with_class_name
@@ -24,6 +24,8 @@ from methods.text.prompts import photo_of, swap
 from methods.workspace import in_batches
 
 ALIGNED = 1e-3
+MIRRORED_AND_JITTERED = 3
+"""The number of that view."""
 
 
 def on_circle(first: Tensor, second: Tensor, turn: float) -> Tensor:
@@ -43,19 +45,27 @@ class DiffIi(Synthesizer[DiffIiSettings]):
         self.sample = Sampler(base, sampling.changed(solver="ddim"))
         latents = latent_views(base)
 
-        def inverted(images: Sequence[tuple[Picture, int]]) -> tuple[Tensor]:
-            moments = latents([(picture, 0) for picture, _ in images])[0]
+        def inverted(images: Sequence[tuple[View, int]]) -> tuple[Tensor]:
+            moments = latents([view for view, _ in images])[0]
             prompts = [photo_of(subject(self.train, label)) for _, label in images]
             return (invert(base, moments, prompts, sampling.steps),)
 
         self.inverted = Memo(inverted)
 
+    def _partner(self, request: Request, rng: np.random.Generator) -> View:
+        if self.sources_are_unrelated:
+            # One image spans no circle, so the other point is a changed view of it.
+            return self.train.pictures[request.source], MIRRORED_AND_JITTERED
+        members = self.train.members[request.target]
+        others = [index for index in members if index != request.source]
+        return self.train.pictures[pick(rng, others or members)], 0
+
     def _starts(self, requests: Sequence[Request]) -> Tensor:
         images, turns = [], []
         for request in requests:
-            rng, members = random_for(request.seed, "circle"), self.train.members[request.target]
-            partner = pick(rng, [i for i in members if i != request.source] or members)
-            images += [(self.train.pictures[i], request.target) for i in (request.source, partner)]
+            rng = random_for(request.seed, "circle")
+            views = [(self.train.pictures[request.source], 0), self._partner(request, rng)]
+            images += [(view, request.target) for view in views]
             turns.append(rng.random())
         noise = self.inverted(images)[0]
         return torch.stack(list(map(on_circle, noise[::2], noise[1::2], turns)))

@@ -82,9 +82,10 @@ class DiffMix(Editor[DiffMixSettings]):
 
     def rewrite(self, request: Request) -> Request:
         rng, train, source = random_for(request.seed, "source"), self.train, request.source
-        if self.settings.sources == "any_image":
+        sources = "own_class" if self.sources_are_unrelated else self.settings.sources
+        if sources == "any_image":
             source = int(rng.integers(len(train)))
-        elif self.settings.sources == "any_class":
+        elif sources == "any_class":
             source = pick(rng, pick(rng, train.present))
         return replace(request, source=source, prompt=photo_of(subject(train, request.target)))
 

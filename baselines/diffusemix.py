@@ -45,11 +45,14 @@ class DiffuseMix(Synthesizer[DiffuseMixSettings]):
     def _source(self, request: Request) -> Image.Image:
         return load_square(self.train.pictures[request.source], self.generator.size)
 
+    def _style(self, request: Request) -> str:
+        """A source's variants take the styles in turn. A lone photo's style follows its seed."""
+        turn = request.seed if self.sources_are_unrelated else request.source + request.variant
+        return self.settings.styles[turn % len(self.settings.styles)]
+
     def render(self, requests: Sequence[Request]) -> list[Rendered]:
-        settings, styles = self.settings, self.settings.styles
-        requests = [
-            replace(r, prompt=styles[(r.source + r.variant) % len(styles)]) for r in requests
-        ]
+        settings = self.settings
+        requests = [replace(request, prompt=self._style(request)) for request in requests]
         edited = self.edit(
             requests,
             lambda batch: {

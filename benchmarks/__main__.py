@@ -1,3 +1,8 @@
-from benchmarks.cli import main
+from benchmarks.shadowing import put_ours_first
 
-main()
+if __name__ == "__main__":
+    put_ours_first()
+
+    from benchmarks.cli import main
+
+    main()

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from dataclasses import replace
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -10,9 +11,12 @@ import typer
 from rich.console import Console
 from typer import Argument, Option
 
+from benchmarks.commands.attempts import note_attempt
 from benchmarks.commands.endings import clear_endings
+from benchmarks.commands.options import parse_choices, refuse_other_encodings, split
 from benchmarks.commands.parameters import (
     DATASET_HELP,
+    DEFAULT_OUT,
     Assignments,
     Cache,
     Cluster,
@@ -22,7 +26,9 @@ from benchmarks.commands.parameters import (
     Methods,
     Out,
     Profile,
+    Redo,
     Results,
+    Reuse,
     Seeds,
 )
 
@@ -56,14 +62,15 @@ def run(
     ] = None,
     assignments: Assignments = None,
     file: ConfigFile = None,
-    out: Out = Path("runs"),
+    out: Out = DEFAULT_OUT,
     cache: Cache = None,
     cluster: Cluster = None,
+    reuse: Reuse = "",
+    redo: Redo = "",
     dry_run: DryRun = False,
 ) -> None:
     """Run a suite and print its table. Vanilla is always included."""
     from benchmarks.commands.folders import result_folders
-    from benchmarks.commands.options import split
     from benchmarks.commands.setup import Setup
     from benchmarks.datasets.catalogue import find_dataset
     from benchmarks.suites.catalogue import find_suite
@@ -85,6 +92,7 @@ def run(
         assignments=assignments or [],
         cluster=cluster,
     )
+    setup = replace(setup, choices=parse_choices(reuse, redo))
     out, cache = result_folders(out, cache, [setup.dataset.source])
 
     from benchmarks.commands.run import SuiteRun
@@ -106,15 +114,16 @@ def reproduce(
     seeds: Seeds = "0,1,2",
     assignments: Assignments = None,
     file: ConfigFile = None,
-    out: Out = Path("runs"),
+    out: Out = DEFAULT_OUT,
     cache: Cache = None,
     cluster: Cluster = None,
+    reuse: Reuse = "",
+    redo: Redo = "",
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the grid, its needs and its work.")
     ] = False,
 ) -> None:
     """Run the grid behind one of the paper's tables, and print ours in its shape."""
-    from benchmarks.commands.options import split
     from benchmarks.commands.outline import outline
     from benchmarks.commands.report import report
     from benchmarks.commands.reproduce import run_grid, setups_for
@@ -134,7 +143,13 @@ def reproduce(
     if dry_run:
         return
     succeeded = run_grid(
-        setups, data_root=data_root, out=out, cache=cache, cluster=cluster, console=console
+        setups,
+        data_root=data_root,
+        out=out,
+        cache=cache,
+        cluster=cluster,
+        choices=parse_choices(reuse, redo),
+        console=console,
     )
     print("\n" + report(out.expanduser(), "terminal", [table]), end="")
     _exit_unless(succeeded)
@@ -142,7 +157,7 @@ def reproduce(
 
 @app.command()
 def report(
-    out: Results = Path("runs"),
+    out: Results = DEFAULT_OUT,
     form: Annotated[
         str, Option("--format", help="terminal, md, latex, csv, or html for OUT/report.html.")
     ] = "terminal",
@@ -152,7 +167,6 @@ def report(
     ] = None,
 ) -> None:
     """Make tables, or one HTML report, from the records."""
-    from benchmarks.commands.options import split
     from benchmarks.commands.report import report
 
     if form != "terminal":  # it is for a file, whatever the terminal can show
@@ -163,7 +177,7 @@ def report(
 @app.command()
 def check(
     thresholds: Annotated[Path, Option(help="A TOML file of floors, ceilings and margins.")],
-    out: Results = Path("runs"),
+    out: Results = DEFAULT_OUT,
     write: Annotated[
         bool, Option("--write", help="Write that file from the results instead.")
     ] = False,
@@ -196,6 +210,8 @@ def augment(
     file: ConfigFile = None,
     cache: Annotated[Path, Option(help="Where stages' outputs go.")] = Path("runs/cache"),
     cluster: Cluster = None,
+    reuse: Reuse = "",
+    redo: Redo = "",
     dry_run: DryRun = False,
 ) -> None:
     """Make new images of your own photos' classes."""
@@ -205,6 +221,7 @@ def augment(
     named = [("meta_class", meta_class)] if meta_class else []
     given: list[Any] = [*(assignments or []), *named]
     setup = Setup.for_photos(folder, method, profile, seed, file, given, cluster)
+    setup = replace(setup, choices=parse_choices(reuse, redo))
     out, cache, save_model = augment_folders(Path(folder), out, cache, save_model, preview)
 
     from benchmarks.commands.augment import AugmentRun
@@ -262,12 +279,13 @@ def fidelity(
     seeds: Seeds = "0,1,2",
     assignments: Assignments = None,
     file: ConfigFile = None,
-    out: Out = Path("runs"),
+    out: Out = DEFAULT_OUT,
     cache: Cache = None,
+    reuse: Reuse = "",
+    redo: Redo = "",
 ) -> None:
     """Judge generated aviary birds: right species, right habitat?"""
     from benchmarks.commands.folders import writable
-    from benchmarks.commands.options import split
     from benchmarks.commands.setup import Setup
     from benchmarks.datasets.catalogue import DATASETS
 
@@ -280,6 +298,7 @@ def fidelity(
         assignments=assignments or [],
     )
     setup.only_synthesizers()
+    setup = replace(setup, choices=parse_choices(reuse, redo))
 
     from benchmarks.commands.fidelity import measure_fidelity
 
@@ -296,7 +315,7 @@ def list_everything() -> None:
 
 @app.command()
 def ui(
-    out: Results = Path("runs"),
+    out: Results = DEFAULT_OUT,
     port: Annotated[int, Option(min=1, max=65535)] = 5000,
 ) -> None:
     """Open MLflow's UI on 127.0.0.1."""
@@ -313,13 +332,22 @@ def cache(
         float, Option(min=0, metavar="DAYS", help="Only those unused for so long; 0 is all.")
     ] = 30,
     stages: Annotated[str, Option(metavar="A,B", help="Only these kinds.")] = "",
+    include_current: Annotated[
+        bool, Option("--include-current", help="Also those that current records stand on.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show what --prune would remove, and remove nothing.")
+    ] = False,
 ) -> None:
     """Show a cache's size, or prune it. Records and exports are never touched."""
     from benchmarks.commands import cache
-    from benchmarks.commands.options import split
 
     found = cache.find_cache(folder)
-    print(cache.prune(found, older_than, split(stages)) if prune else cache.show(found), end="")
+    if prune or dry_run:
+        options = {"include_current": include_current, "dry_run": dry_run}
+        print(cache.prune(found, older_than, split(stages), **options), end="")
+    else:
+        print(cache.show(found), end="")
 
 
 @app.command()
@@ -334,7 +362,6 @@ def speed(
 ) -> None:
     """Time our code beside official-style and well-configured baselines."""
     from benchmarks.commands.folders import writable_file
-    from benchmarks.commands.options import split
     from benchmarks.commands.speed import measure_speed
 
     file = file and writable_file(file)
@@ -346,13 +373,15 @@ def pretrain(
     out: Annotated[Path, Option(help="Where the models go.")] = Path("runs/miniatures"),
     cache: Cache = None,
     budget: Annotated[float, Option(min=1e-6, help="Multiplies every part's steps.")] = 1.0,
+    reuse: Reuse = "",
+    redo: Redo = "",
 ) -> None:
     """Rebuild the miniature SDXL, the miniature CLIP and the aviary's judge."""
     from benchmarks.commands.folders import writable
     from benchmarks.commands.pretrain import pretrain
 
-    out = writable(out)
-    _exit_unless(pretrain(out, writable(cache or out / "cache"), budget, console))
+    out, choices = writable(out), parse_choices(reuse, redo)
+    _exit_unless(pretrain(out, writable(cache or out / "cache"), budget, choices, console))
 
 
 def _exit_unless(succeeded: bool) -> None:
@@ -365,4 +394,6 @@ def main() -> None:
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
     gc.set_threshold(100_000)  # a large index is millions of small objects, and none is garbage
     with clear_endings():
+        note_attempt(sys.argv[1:])
+        refuse_other_encodings([*sys.argv[1:], str(Path.cwd())])
         app()

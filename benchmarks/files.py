@@ -1,5 +1,6 @@
 """Writing files: whole or not at all, and only where they belong."""
 
+import errno
 import hashlib
 import json
 import os
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+DRAFT = ".sca-bench-draft-"
 SEPARATORS = '/\\:*?"<>|' if os.name == "nt" else "/"
 
 
@@ -39,6 +41,11 @@ def file_name(text: str, most_bytes: int = 100) -> str:
     return f"{start}-{hashlib.sha256(os.fsencode(text)).hexdigest()[:8]}"
 
 
+def printable(path: Path | str) -> str:
+    """A path as text that any format can hold. Bytes that are not UTF-8 show as their codes."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
 
@@ -46,7 +53,21 @@ def write_json(path: Path, value: object) -> None:
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """A draft that becomes `path` when the block ends, unless that has gained files meanwhile."""
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as parent:
+    # An empty folder may be a mount point, which nothing can be renamed to or moved into.
+    holder = path if path.is_dir() else path.parent
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=holder) as parent:
         (draft := Path(parent, "draft")).mkdir()
         yield draft
-        draft.rename(path)
+        if holder != path:
+            draft.rename(path)
+            return
+        if files_in(path):
+            raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY), str(path))
+        # The files that describe the folders come last, so that they tell of nothing absent.
+        for part in sorted(draft.iterdir(), key=lambda own: (own.is_file(), ".json" in own.name)):
+            part.rename(path / part.name)
+
+
+def files_in(folder: Path) -> list[str]:
+    """The names in it, but for the drafts of `new_folder`, which a kill may leave behind."""
+    return sorted(path.name for path in folder.iterdir() if not path.name.startswith(DRAFT))

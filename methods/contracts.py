@@ -47,6 +47,8 @@ class Synthesizer(Method[S]):
 
     needs_label: ClassVar[bool] = True
     """Whether rendering reads a request's target class."""
+    sources_are_unrelated: bool = False
+    """Set when `train` holds a caller's own photos, each of which must make its image alone."""
     # A plug-in says here what it needs. Those that are built in say it in their entries.
     uses_generator: ClassVar[bool] = False
     uses_prompts: ClassVar[bool] = False

@@ -1,8 +1,14 @@
 """Errors in what the user gave, as opposed to faults in the run."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TextIO
+
+MOST_TEXT_BYTES = 500 * 10**6
+"""Of a table or another text file. A table of iNaturalist 2018 has about 60 MB."""
+LONGEST_LINE = 10**6
 
 
 class InputError(Exception):
@@ -11,8 +17,36 @@ class InputError(Exception):
 
 def read_text(path: Path) -> str:
     """A file that the user wrote."""
+    refuse_too_large(path)
+    with _opened(path) as file:
+        return file.read()
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """As `read_text`, but one line at a time, so that the file may have any size."""
+    with _opened(path) as file:
+        while line := file.readline(LONGEST_LINE + 1):
+            if len(line) > LONGEST_LINE:
+                raise InputError(
+                    f"{path} has a line that is over the limit of {LONGEST_LINE:,} characters, so "
+                    "it is no table. Write one row to a line."
+                )
+            yield line
+
+
+def refuse_too_large(path: Path) -> None:
+    if path.expanduser().is_file() and path.expanduser().stat().st_size > MOST_TEXT_BYTES:
+        raise InputError(
+            f"{path} is over the limit of {MOST_TEXT_BYTES // 10**6} MB for a table or a text "
+            "file. Check that it is the right file."
+        )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
     try:
-        return path.expanduser().read_text(encoding="utf-8-sig")
+        with path.expanduser().open(encoding="utf-8-sig") as file:
+            yield file
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}).") from error
     except UnicodeDecodeError as error:

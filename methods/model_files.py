@@ -27,6 +27,11 @@ _WEIGHTS = {
 NO_CODE = {"trust_remote_code": False}
 """Or transformers would ask at the terminal whether to run a repository's own Python."""
 SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
+CONFIGURATIONS = [
+    *("*config*.json", "*index.json", "*token*.json", "vocab.*", "merges.txt", "*.model"),
+    *("*.jinja", "chat_template.json"),
+]
+"""Those of the small files that a library reads. A licence or a table of results is not one."""
 
 
 def weights_of(model: ModelSettings) -> list[str]:

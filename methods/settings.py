@@ -31,6 +31,8 @@ class Settings(BaseModel):
     """Base of all settings: typed, frozen, and refusing names that it does not know."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    operational: ClassVar[frozenset[str]] = frozenset()
+    """Fields that cannot change a result, such as a timeout. Changing them redoes nothing."""
 
     def changed(self, **values: object) -> Self:
         return self.model_copy(update=values)
@@ -179,7 +181,7 @@ class LearnerSettings(Settings):
 class PoolRule(Settings):
     """How a method's authors size its pool and draw from it."""
 
-    multiplier: PositiveFloat
+    multiplier: Annotated[float, Field(gt=0, le=1e6)]
     synthetic_fraction: Share | None = None
     """None is the run's."""
     spread: Spread
@@ -206,7 +208,10 @@ class SynthesizerSettings(Settings):
         return self
 
     def fitting_uses(self, counts: Sequence[int], generator: GeneratorSettings) -> list[Use]:
-        """`counts` are the classes' numbers of training images."""
+        """`counts` are the classes' numbers of training images.
+
+        `generator` is None for a method without `uses_generator`.
+        """
         return []
 
     def fitting_steps(self, counts: Sequence[int]) -> int:

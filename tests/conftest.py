@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import MINIATURES, SHIPPED, fetch, locate_model
 from benchmarks.graph.stages import Graph
 from benchmarks.suites.catalogue import SUITES
+from methods import registry
 from methods.settings import ModelSettings
 from methods.text.settings import KEYS
 from methods.workspace import Workspace, working_in
@@ -30,6 +32,13 @@ def float32():
     models = {name: SHIPPED / name for name in MINIATURES}
     with working_in(Workspace(precision="float32", models=models)):
         yield
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """What the test registers, and the folders of its plug-ins, are forgotten after it."""
+    monkeypatch.setattr(registry, "_entries", dict(registry._entries))
+    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 @pytest.fixture(scope="session")

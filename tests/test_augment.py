@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,10 +12,14 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from test_input import command
 from test_sampler import gap
 from torchvision.datasets import ImageFolder
+from typer.main import get_command
 
 from benchmarks.api import Augmenter, InputError, MixedDataset
+from benchmarks.cli import app
+from benchmarks.graph.machine import has_gpu
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXACT = {"precision": "float32", "sca.adapter.training": {"learning_rate": 0.03, "min_steps": 8}}
@@ -60,6 +65,48 @@ def test_torchvision_and_hugging_face_load_the_set(home, photos, monkeypatch):
         (row["label"], row["seed"]) for row in rows
     )
     assert theirs[0]["image"].size == (32, 32) and (home / "new/sheet.png").exists()
+
+
+@pytest.mark.parametrize(
+    "names", [("freight_train", "test_tube", "red"), ("val2", "dev-x", "eval")]
+)
+def test_classes_that_sound_like_splits_load_as_classes(names, photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_DATASETS_OFFLINE", "1")
+    from datasets import load_dataset
+
+    for folder, name in zip(photos.iterdir(), names, strict=True):
+        shutil.copytree(folder, tmp_path / "set" / name)
+    assert augment(tmp_path, "set", "--out", "new", "--method", "copies").returncode == 0
+    new = tmp_path / "new"
+    loaded = load_dataset("imagefolder", data_dir=str(new), cache_dir=tmp_path / "hf")
+    assert list(loaded) == ["train"] and sorted(loaded["train"]["label"]) == sorted(names * 2)
+    assert loaded["train"][0]["image"].size == (32, 32)
+    assert (ImageFolder(new).classes, ImageFolder(new).targets) == (
+        sorted(names),
+        [0, 0, 1, 1, 2, 2],
+    )
+    assert [label for _, label in MixedDataset(tmp_path / "set", new).synthetic] == [
+        0,
+        0,
+        1,
+        1,
+        2,
+        2,
+    ]
+
+
+@pytest.mark.skipif(has_gpu(), reason="needs a machine without a GPU")
+def test_without_a_gpu_the_stand_in_must_be_asked_for(photos, tmp_path):
+    code, _, errors, _ = command(tmp_path, "augment", photos, "--out", "new")
+    assert code == 2 and not any(tmp_path.iterdir())
+    offered = [shlex.split(line.partition("-m benchmarks ")[2]) for line in errors[1:-1]]
+    for name, *options in offered:
+        get_command(app).commands[name].make_context(name, list(options))
+        assert str(photos) in options
+    assert offered[-1][-2:] == ["--profile", "cpu"]
+    with pytest.raises(InputError, match="no GPU"):
+        Augmenter.fit(photos, cache=tmp_path / "cache")
+    assert Augmenter.fit(photos, method="copies", cache=tmp_path / "cache").classes
 
 
 def test_a_manifest_row_and_the_saved_model_give_the_image_again(home, photos):
@@ -134,6 +181,28 @@ def test_the_dataset_mixes_at_p_and_matches_labels_by_name(photos, tmp_path):
     assert len(drawn) == 1200 and data.classes == ImageFolder(photos).classes
     assert {label for width, label in drawn if width == 5} == {2}
     assert drawn.count((5, 2)) == pytest.approx(300, abs=45)
+
+
+def test_mixed_images_keep_their_soft_labels(photos, tmp_path):
+    (tmp_path / "red").mkdir()
+    Image.new("RGB", (32, 32)).save(tmp_path / "red/made.png")
+    row = {
+        "file_name": "red/made.png",
+        "label": "red",
+        "weight": 0.75,
+        "source_label": "Zoë's blue",
+    }
+    (tmp_path / "metadata.jsonl").write_text(json.dumps(row))
+    assert MixedDataset(photos, tmp_path, 1)[0][1].tolist() == [0, 0.25, 0.75]
+    assert MixedDataset(photos, tmp_path, 0)[0][1].tolist() == [1, 0, 0]
+    assert MixedDataset(photos, tmp_path, 1, soft_labels=False)[0][1] == 2
+    data = MixedDataset(photos, tmp_path, transform=np.array)
+    _, labels = next(iter(torch.utils.data.DataLoader(data, 12)))
+    loss = torch.nn.functional.cross_entropy(torch.zeros(12, 3), labels)
+    assert loss.item() == pytest.approx(np.log(3))
+    (tmp_path / "red/made.png").rename(tmp_path / "red/renamed.png")
+    with pytest.raises(InputError, match="no such mixed image"):
+        MixedDataset(photos, tmp_path)
 
 
 def test_a_saved_model_outlives_its_cache_and_leaves_the_callers_seed_alone(photos, tmp_path):

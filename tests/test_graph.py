@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,6 @@ from benchmarks.datasets import aviary
 from benchmarks.datasets.dataset import Exam
 from benchmarks.execution.failures import Failure
 from benchmarks.execution.schedule import Schedule
-from benchmarks.graph import code
 from benchmarks.graph.audit import POINTING
 from benchmarks.graph.digests import FileFacts, file_digest
 from benchmarks.graph.goal import missing_work
@@ -88,25 +86,6 @@ def test_a_file_replaced_with_its_old_size_and_time_is_noticed(tmp_path):
     file.write_text("two")
     os.utime(file, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     assert digests.of([file]) != first
-
-
-def test_code_counts_through_imports_and_comments_do_not(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    (package := tmp_path / "parcel").mkdir()
-    (package / "__init__.py").touch()
-    (package / "stage.py").write_text("def run():\n    from . import helper\n")
-
-    def fingerprint(helper, unrelated=""):
-        (package / "helper.py").write_text(helper)
-        (package / "unrelated.py").write_text(unrelated)
-        for cached in (code.fingerprint, code._read):
-            cached.cache_clear()
-        return code.fingerprint("parcel.stage")
-
-    first = fingerprint("RATE = 1")
-    assert fingerprint('"""Words."""\n\nRATE = 1  # why\n', "OTHER = 2") == first
-    assert fingerprint("RATE = 2") != first
-    assert "parcel" not in sys.modules
 
 
 def write(out, *, text, after=None):

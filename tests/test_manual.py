@@ -1,6 +1,8 @@
 """The manual's links lead somewhere, its commands parse, and its figures are the records'."""
 
+import os
 import re
+from importlib.metadata import version
 
 import pytest
 from manual import PAGES, ROOT, commands
@@ -12,6 +14,7 @@ from benchmarks.cli import app
 from benchmarks.commands.outline import outline
 from benchmarks.commands.reproduce import setups_for
 from benchmarks.commands.run import SuiteRun
+from benchmarks.graph.code import LIBRARIES
 from benchmarks.paper.layouts import layouts
 
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -71,3 +74,11 @@ def test_an_outline_from_sizes_counts_what_the_planner_plans(name, tmp_path):
 def test_the_citation_and_the_changelog_have_this_version():
     assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
     assert f"# Changelog\n\n## {__version__}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
+
+
+def test_both_of_the_readmes_commands_install_the_pinned_libraries():
+    pins = dict(re.findall(r"^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
+    assert pins.keys() >= set(LIBRARIES)
+    assert "pip install -q -c constraints.txt -e ." in (ROOT / "README.md").read_text("utf-8")
+    if "TOX_ENV_NAME" in os.environ:  # The test command has just made this environment.
+        assert {name: version(name) for name in pins} == pins

@@ -10,6 +10,7 @@ from benchmarks.aviary.species import HABITATS, SPECIES, scene
 from benchmarks.commands.pretrain import miniature_stages
 from benchmarks.datasets.aviary import draw_split
 from benchmarks.graph.models import SHIPPED
+from benchmarks.graph.seal import BOOKKEEPING
 from benchmarks.miniature import corpus
 from benchmarks.stages.judging import judge_reconstructions
 from benchmarks.stages.outputs import MEASURED
@@ -77,7 +78,7 @@ def test_pretrain_makes_models_in_the_shipped_form(graph, configure):
             {path.relative_to(root).as_posix() for path in root.rglob("*")}
             for root in (folder, SHIPPED / name)
         )
-        assert made - {"stage.json", ".seal.json"} == shipped
+        assert made - set(BOOKKEEPING) == shipped
     config = configure()
     with working_in(replace(current(), models=folders)):
         (image,) = Sampler(DiffusionBase.load(config.generator), config.sampling)(["a bird"], [0])

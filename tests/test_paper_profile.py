@@ -8,9 +8,11 @@ import torch
 from diffusers import AutoPipelineForImage2Image, AutoPipelineForText2Image, DDIMScheduler
 from endpoint import KEY
 from PIL import Image
+from plans import GHOST
 from rich.console import Console
 from test_sampler import PROMPTS, SEEDS, gap, stock_images
 
+from benchmarks.api import Augmenter
 from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.catalogue import DATASETS
@@ -94,7 +96,7 @@ def record_of(setup, trial):
     trial.result.run_here()
     exam = Exam(trial.train)
     dataset, machine = Dataset(trial.train, trial.train), trial.classifier.job.machine
-    plan = SuitePlan(setup, dataset, [trial], {0: exam}, "top1", "", machine)
+    plan = SuitePlan(setup, dataset, [trial], {0: exam}, "top1", "", machine, "", "", {})
     return make_record(trial, plan)
 
 
@@ -130,6 +132,31 @@ def test_each_generator_runs_and_makes_other_images(plan_for):
                 b"".join(i.file.read_bytes() for i in read_pool(trial.pool.job.folder))
             )
     assert len(first_images) == len(names) - 1  # the probe makes none
+
+
+@pytest.mark.parametrize("name", [*(e.name for e in registry.entries("synthesizer")), "plug-in"])
+def test_in_the_api_an_image_depends_on_its_own_photo_and_seed_alone(
+    name, tiny, photos, tmp_path, own_registry
+):
+    if name == "plug-in":  # It draws from all of `train`.
+        (tmp_path / "ghost.py").write_text(GHOST)
+        name = f"{tmp_path}/ghost.py:Ghost"
+    settings = dict(tiny_settings(tiny, "http://127.0.0.1"))
+    settings |= {"captioner": "none", "precision": "float32", "diff-mix.sources": "any_image"}
+    del settings["captioner.model"]
+    augmenter = Augmenter.fit(
+        photos, method=name, profile="paper", settings=settings, cache=tmp_path / "cache"
+    )
+    files = sorted(photos.glob("*/*.PNG"))[::2]
+    labels, seeds = [file.parent.name for file in files], [5, 4, 3, 9, 8, 7]
+    together = augmenter.generate_many(files, ["a bird"] * 6, seeds=seeds, labels=labels)
+    alone = [
+        augmenter.generate(file, "a bird", seed=seed, label=label)
+        for file, seed, label in zip(files, seeds, labels, strict=True)
+    ]
+    assert gap(together, alone) <= 2
+    if registry.method(name).uses_generator:
+        assert gap([augmenter.generate(files[0], "a bird", seed=6, label=labels[0])], alone[:1]) > 2
 
 
 @pytest.mark.parametrize("name", ["ip-adapter", "diffusemix"])

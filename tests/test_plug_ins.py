@@ -8,44 +8,22 @@ import sys
 from pathlib import Path
 
 import pytest
+from edits import forget_code
+from plans import GHOST, GUIDE, planned
 from rich.console import Console
 from test_own_benchmark import blobs, save
 
 from benchmarks.commands.data import save_split
-from benchmarks.commands.run import SuiteRun
-from benchmarks.commands.setup import Setup
 from benchmarks.datasets.catalogue import find_dataset
-from benchmarks.graph import code
 from benchmarks.report.records import read_record
+from benchmarks.report.uses import uses_of
 from benchmarks.stages.learning import mixture
 from benchmarks.suites.catalogue import SUITES
 from methods import registry
 from methods.data.pools import read_pool
 from methods.errors import InputError
 
-GUIDE = (Path(__file__).parents[1] / "docs/adding-a-method.md").read_text(encoding="utf-8")
-GHOST = re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1]
-
-
-@pytest.fixture(autouse=True)
-def own_registry(monkeypatch):
-    monkeypatch.setattr(registry, "_entries", dict(registry._entries))
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-
-def planned(folder, methods, *settings, suite="longtail", dataset="aviary", rebalancers=()):
-    setup = Setup.check(
-        methods=methods,
-        rebalancers=rebalancers,
-        suite=SUITES[suite],
-        dataset=find_dataset(str(dataset)),
-        profile="smoke",
-        seeds="0",
-        file=None,
-        assignments=["workers=1", *settings],
-    )
-    places = {"data_root": folder, "out": folder / "out", "cache": folder / "cache"}
-    return SuiteRun(setup, dry_run=False, console=Console(), **places)
+pytestmark = pytest.mark.usefixtures("own_registry")
 
 
 def test_the_guides_example_runs_on_ray(tmp_path):
@@ -64,8 +42,7 @@ def test_an_edit_runs_that_method_again_and_no_other(tmp_path):
 
     def stages(helper):
         (tmp_path / "ghost_parts.py").write_text(helper)
-        for cached in (code.fingerprint, code._read):
-            cached.cache_clear()
+        forget_code()
         run = planned(tmp_path, ["vanilla", "copies", f"{tmp_path}/ghost.py:Ghost"])
         return {trial.method.name: trial.result for trial in run.trials}
 
@@ -152,6 +129,40 @@ def test_class_folders_are_matched_by_name_and_capped_by_the_policy(data, tmp_pa
     save(blobs(40), tmp_path / "made/0/penguin/1.png")
     with pytest.raises(InputError, match="'penguin' is no class"):
         pool_of(data, folder)
+
+
+def test_the_plan_counts_a_pools_images_and_their_features(data, tmp_path):
+    for number in range(3):
+        save(blobs(20 + number), tmp_path / f"made/F_A-18/{number}.png")
+    settings = ("pool.floor=5", "backbones.mini-clip.views=2")
+    run = planned(tmp_path, [f"pool:{tmp_path}/made"], *settings, suite="fewshot", dataset=data)
+    run.console = Console(record=True, width=200)
+    run.show_plan()
+    assert "pool:made: 3 images." in run.console.export_text()
+    views = [stage for stage in run.goal.lineage if stage.kind == "encode-views"]
+    assert sorted(use.passes for stage in views for use in uses_of(stage)) == [2 * 3, 2 * 12]
+
+
+@pytest.mark.parametrize(
+    ("field", "passes", "caveat"),
+    [
+        ("training: Recipe = Recipe(min_steps=10, batch_size=4)", [3 * 10 * 4], "is guessed"),
+        ("steps: int = 10", [], "Not counted: Ghost's training"),
+    ],
+)
+def test_a_dry_run_counts_a_plug_ins_training_or_says_that_it_cannot(
+    field, passes, caveat, tmp_path
+):
+    code = GHOST.replace("import Share,", "import Recipe, Share,")
+    code = code.replace("    size: int", f"    {field}\n    size: int")
+    trains = "    uses_generator = True\n    def fit(self, seed, folder): ...\n"
+    (tmp_path / "ghost.py").write_text(code + trains)
+    run = planned(tmp_path, [f"{tmp_path}/ghost.py:Ghost"])
+    (fit,) = (stage for stage in run.goal.lineage if stage.kind == "fit")
+    assert [use.passes for use in uses_of(fit)] == passes
+    run.preflight.console = Console(record=True, width=200)
+    run.preflight.show_estimate()
+    assert caveat in run.preflight.console.export_text()
 
 
 def test_diff_mixs_meta_csv_gives_soft_labels(data, tmp_path):

@@ -74,12 +74,66 @@ def test_other_settings_code_or_data_never_share_a_cell(tmp_path):
     assert tables_of(read_records(tmp_path))[0].lines[0][2] == "10.0"
 
 
-def test_a_row_of_an_earlier_classifier_is_shown_and_not_compared():
-    old, new = record("sca", 0, 90, provenance={"harness": "old"}), record("vanilla", 0, 20)
-    (table,) = tables_of([old, new])
-    assert table.notes == ["Of other code or precision than the rest, and not compared: SCA."]
-    assert "Vanilla is the only result" in next(answers(experiments([old, new])[0]))
-    assert paper_tables(layouts()["table3"], experiments([old, new]))[0].lines[4][2] == "missing"
+def test_a_method_added_to_an_old_folder_is_compared_with_a_note_on_what_differs():
+    then = {"harness": "old", "version": "0.3.2", "libraries": {"torch": "2.1"}}
+    now = {"harness": "new", "version": "0.4.0", "libraries": {"torch": "2.2"}, "inputs": "a"}
+    later = {"provenance": now, "settings": {"classifier": {"rate": 1, "a new setting": 2}}}
+    records = [record("vanilla", 0, 21, provenance=then), record("sca", 0, 90, provenance=then)]
+    records += [record("vanilla", 0, 20, **later), record("mixup", 0, 25, **later)]
+    table, gaps = tables_of(records)
+    assert [line[1:3] for line in gaps.lines] == [["Mixup", "+5.0"], ["SCA", "+70.0"]]
+    note = "SCA: made earlier, with other code for the classifier (release 0.3.2), torch 2.1 in"
+    assert table.notes[0].startswith(note)
+    assert "SCA is best" in next(answers(experiments(records)[0]))
+    shaped = paper_tables(layouts()["table3"], experiments(records))[0]
+    assert shaped.lines[4][2] == "90.00 (1)" and table.notes[0] in shaped.notes
+
+
+def test_seeds_under_two_versions_of_a_library_share_a_cell_with_a_note():
+    (table,) = tables_of(
+        [record("sca", n, provenance={"libraries": {"torch": f"2.{n}"}}) for n in (0, 1)]
+    )
+    assert table.lines[0][-1] == "2" and "torch 2.0 and 2.1" in table.notes[0]
+
+
+@pytest.mark.parametrize(("strata", "gained"), [([1] * 8, 1), ([2] * 4, 2), ([8], 8)])
+def test_a_test_that_cannot_show_its_noise_gives_no_interval(strata, gained):
+    records = [
+        record(method, seed, hits=np.arange(8) < right)
+        for method, right in (("vanilla", 0), ("sca", gained))
+        for seed in range(3)
+    ]
+    thin = [
+        r.model_copy(update={"outcomes": r.outcomes.model_copy(update={"strata": strata})})
+        for r in records
+    ]
+    assert tables_of(thin)[1].lines[0][2:5] == [f"+{100 * gained / 8}", "n/a", "n/a"]
+    assert "beyond" not in next(answers(experiments(thin)[0]))
+
+
+@pytest.mark.parametrize("lead", [0, 0.04])
+def test_a_tie_has_no_winner(lead):
+    records = [
+        *seeds("vanilla", [50, 60]),
+        *seeds("sca", [60, 50 + lead]),
+        *seeds("mixup", [9, 11]),
+    ]
+    (answer,) = answers(experiments(records)[0])
+    assert " tie: Top-1 55.0." in answer and "Mixup, by 45.0 points" in answer
+    assert "is best" not in answer and "by 0.0" not in answer
+
+
+@pytest.mark.parametrize(("dataset", "mark"), [("aviary", ""), ("cub", " (stand-in)")])
+def test_on_photos_a_stand_ins_row_is_marked_and_not_ranked(dataset, mark):
+    generator = {"generator": {"model": "miniature-sdxl"}}
+    records = [
+        record("vanilla", 0, 20, dataset=dataset),
+        record("sca", 0, 90, dataset=dataset, settings=generator),
+    ]
+    shaped = paper_tables(layouts()["table3"], experiments(records))[0]
+    for table in (*tables_of(records), shaped):
+        assert f"SCA{mark}" in [line[1] for line in table.lines]
+    assert ("SCA" in next(answers(experiments(records)[0]))) == (not mark)
 
 
 @given(st.integers(0, 2**32), st.integers(2, 9))
@@ -116,7 +170,7 @@ def test_the_answer_names_the_winner_its_lead_the_noise_and_the_cost():
         "On net, SCA is best: Top-1 70.0. It leads Vanilla by 10.0 points, which is beyond seed "
         "noise (95%: +7.5 to +12.5). It leads the next best, Copies, by 1.0 points, which is "
         "within seed noise (95%: -25.2 to +27.2). A seed of it took a worker 30 seconds, against "
-        "70 seconds for Vanilla. Rows that failed, or have other seeds or code, are not ranked: 1."
+        "70 seconds for Vanilla. Rows that failed, or have other seeds, are not ranked: 1."
     )
 
 
@@ -180,6 +234,34 @@ def test_published_values_stand_beside_ours_only_on_the_papers_data_and_settings
     first, *rest = as_published(layout)
     assert first_line(rest)[::5] == ["missing", "n/a"]
     assert first_line([first.model_copy(update={"seed": 1}), *rest])[5] == "n/a"
+
+
+def test_a_papers_table_is_titled_by_the_shots_that_were_run():
+    layout = layouts()["table2"]
+    records = [
+        own
+        for shots in (4, 10)
+        for own in as_published(layout, settings={"fewshot": {"shots": shots}})
+    ]
+    titles = [table.title for table in paper_tables(layout, experiments(records))]
+    assert sorted(titles[:2]) == [
+        f"Table 2, {shots}-shot top-1 (%): measured, profile paper" for shots in (10, 4)
+    ]
+
+
+@pytest.mark.parametrize("name", ["table4", "table9"])
+def test_a_papers_table_takes_plug_ins_and_copies_and_names_what_it_leaves_out(name):
+    layout = layouts()[name]
+    first, *_ = records = as_published(layout)
+    for method, title in (("copies", "Copies"), ("mine", "Mine"), ("sca-mlp", "MLP")):
+        changes = {"method": method, "titles": {"method": title}}
+        records.append(first.model_copy(update=changes))
+    ours = paper_tables(layout, experiments(records))[0]
+    lines = ours.lines if name == "table4" else list(zip(ours.header, *ours.lines, strict=True))
+    cells = {line[name == "table4"]: line[1 + (name == "table4")] for line in lines}
+    assert cells["Copies"] == cells["Mine"] == cells["Vanilla"].partition(" [")[0]
+    assert "; +0.00]" in cells["SCA"] and "MLP" not in cells
+    assert any(note.startswith("Left out") and "MLP" in note for note in ours.notes)
 
 
 @pytest.fixture(scope="module")

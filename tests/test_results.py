@@ -12,7 +12,7 @@ from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.report import report
 from benchmarks.commands.run import SuiteRun
 from benchmarks.execution.failures import Failure
-from benchmarks.report.experiments import experiments
+from benchmarks.report.experiments import agree, experiments, grouped
 from benchmarks.report.formats import markdown
 from benchmarks.report.recording import make_record
 from benchmarks.report.records import read_records
@@ -30,14 +30,15 @@ def test_report_rebuilds_the_committed_tables(folder):
 
 @folders
 def test_the_manuals_command_plans_the_committed_trials(folder, request, monkeypatch, tmp_path):
-    def trial(record):
-        described = (record.suite, record.dataset, record.profile, record.name, record.settings)
-        return json.dumps([*described, record.classes["real"]], sort_keys=True)
+    def by_trial(records):
+        return grouped(
+            records, lambda r: (r.suite, r.dataset, r.profile, r.name, *r.classes["real"])
+        )
 
     def note_plan(run):
-        planned.update(trial(make_record(own, run.plan, Failure("", ""))) for own in run.trials)
+        planned.extend(make_record(own, run.plan, Failure("", "")) for own in run.trials)
 
-    planned, records = set(), read_records(folder)
+    planned, records = [], read_records(folder)
     monkeypatch.setattr(SuiteRun, "show_plan", note_plan)
     monkeypatch.setattr(Preflight, "show_estimate", lambda preflight: None)
     monkeypatch.chdir(ROOT)
@@ -49,7 +50,13 @@ def test_the_manuals_command_plans_the_committed_trials(folder, request, monkeyp
                 arguments = [own.replace("DATA", str(data)) for own in arguments]
             places = ["--out", str(tmp_path), "--cache", str(tmp_path / "cache")]
             get_command(app).main([*arguments, *places, "--dry-run"], standalone_mode=False)
-    assert planned == set(map(trial, records))
+    planned, committed = by_trial(planned), by_trial(records)
+    assert planned.keys() == committed.keys()
+    # A setting that is newer than a record does not outdate it. Another value of one does.
+    for some, others in ((planned, committed), (committed, planned)):
+        for trial, own in some.items():
+            for record in own:
+                assert any(agree(record.settings, other.settings) for other in others[trial]), trial
 
 
 def test_the_readme_has_the_long_tails_figures():

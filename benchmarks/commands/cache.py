@@ -1,15 +1,20 @@
-"""`cache`: what a cache holds, and pruning it. Only stages' own folders are ever removed."""
+"""`cache`: what a cache holds, and pruning it. Only what is provably ours is ever removed."""
 
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from rich.filesize import decimal
 
-from benchmarks.graph.store import USERS, alone_in, discard, entries
-from benchmarks.report.experiments import grouped
+from benchmarks.graph.digests import DATABASE
+from benchmarks.graph.job import MARK
+from benchmarks.graph.seal import SEAL, Seal
+from benchmarks.graph.store import BOOKS, alone_in, discard, entries, results_of
+from benchmarks.report.experiments import experiments, grouped
 from benchmarks.report.formats import terminal
+from benchmarks.report.records import RECORDS, read_records
 from benchmarks.report.table import Cell, Table
 from methods.errors import InputError, choose
 
@@ -20,32 +25,108 @@ UNFINISHED = "unfinished"
 def find_cache(folder: Path) -> Path:
     """The cache itself, or the output folder that holds one."""
     for cache in (folder.expanduser() / "cache", folder.expanduser()):
-        if (cache / USERS).is_dir() or entries(cache):
+        # Releases up to 0.3.2 kept no notes, and are known by their list of digests.
+        if (cache / BOOKS).is_dir() or ((cache / DATABASE).is_file() and _ours(cache)):
             return cache
     raise InputError(f"{folder} holds no cache. Name the folder of --out or --cache.")
 
 
 def show(cache: Path) -> str:
-    rows, total = [], 0
-    for kind, own in sorted(grouped(entries(cache), _kind).items()):
-        total += (size := sum(map(_size, own)))
-        age = f"{min(map(_days, own)):.0f}"
-        rows.append(((str(kind),), [Cell(f"{len(own):,}"), Cell(decimal(size)), Cell(age)]))
+    table, total = _table(str(cache), _ours(cache))
     free = decimal(shutil.disk_usage(cache).free)
-    notes = [f"{decimal(total)} in all, and {free} free on its disk."]
-    return terminal([Table(str(cache), ("Stage",), ("Count", "Size", "Days unused"), rows, notes)])
+    return f"{table}\n{decimal(total)} in all, and {free} free on its disk.\n"
 
 
-def prune(cache: Path, days: float, kinds: Sequence[str]) -> str:
-    with alone_in(cache):
-        found = entries(cache)
+def prune(
+    cache: Path,
+    days: float,
+    kinds: Sequence[str],
+    *,
+    include_current: bool = False,
+    dry_run: bool = False,
+) -> str:
+    """Removes the entries of those `kinds` (all, if none) that no run has used for `days`."""
+    with nullcontext() if dry_run else alone_in(cache):
+        found = _ours(cache)
         known = sorted({UNFINISHED, *map(_kind, found)})
         chosen = {choose("stage", kind, known) for kind in kinds} or set(known)
         old = [path for path in found if _kind(path) in chosen and _days(path) >= days]
-        size = sum(map(_size, old))
-        for path in old:
+        results = _results(cache)
+        present = [out for out in results if any(out.glob(f"{RECORDS}/*.json"))]
+        needed = set() if include_current else _under_current_records(found, present)
+        going = [path for path in old if path not in needed]
+        table, size = _table(str(cache), going)
+        for path in () if dry_run else going:
             (shutil.rmtree if path.suffix else discard)(path)
-    return f"Removed {len(old):,} of {len(found):,} entries, {decimal(size)}.\n"
+    verb = "Would remove" if dry_run else "Removed"
+    lines = [f"{verb} {len(going):,} of {len(found):,} entries, {decimal(size)}."]
+    if spared := len(old) - len(going):
+        lines.append(
+            f"Current records stand on {spared:,} more, which only --include-current removes."
+        )
+    for out in results_of(cache):
+        if not out.is_dir():
+            lines.append(f"{out} is gone, so nothing is kept for its records.")
+    if going:
+        lines.append(f"\n{table.rstrip()}")
+    return "\n".join(lines) + "\n"
+
+
+def _ours(cache: Path) -> dict[Path, Seal | None]:
+    """Each output with its seal, and each unfinished one that bears a job's mark."""
+    found: dict[Path, Seal | None] = {}
+    for entry in entries(cache):
+        if entry.suffix in (".work", ".draft"):
+            if any(entry.with_suffix(".work").glob(MARK + "[0-9a-f]" * 24)):
+                found[entry] = None
+            continue
+        try:
+            seal = Seal.read(entry)
+        except (OSError, ValueError):
+            continue
+        # A file that the seal does not list is one that the user put there.
+        files = (path for path in entry.rglob("*") if not path.is_dir())
+        if {path.relative_to(entry).as_posix() for path in files} <= {SEAL, *seal.files}:
+            found[entry] = seal
+    return found
+
+
+def _results(cache: Path) -> set[Path]:
+    """The folders of the runs that have used it, and its default owners in case it has moved."""
+    return {*results_of(cache), cache.resolve(), cache.resolve().parent}
+
+
+def _under_current_records(found: dict[Path, Seal | None], results: Iterable[Path]) -> set[Path]:
+    """The outputs behind every record that a table shows."""
+    records = [
+        record
+        for out in results
+        for experiment in experiments(read_records(out))
+        for row in experiment.rows
+        for record in row.records.values()
+    ]
+    seals = {path: seal for path, seal in found.items() if seal and not path.suffix}
+    by_key = {path.name: path for path in seals}
+    versions = {record.provenance.get("output") for record in records}
+    waiting = [path.name for path, seal in seals.items() if seal.version in versions]
+    for record in records:
+        waiting += [record.provenance.get("pool") or "", *record.provenance.get("outputs", ())]
+    needed = set[Path]()
+    while waiting:
+        if (path := by_key.get(waiting.pop())) and path not in needed:
+            needed.add(path)
+            waiting += seals[path].inputs
+    return needed
+
+
+def _table(title: str, paths: Iterable[Path]) -> tuple[str, int]:
+    """A row for each kind of stage, and the bytes of all."""
+    rows, total = [], 0
+    for kind, own in sorted(grouped(paths, _kind).items()):
+        total += (size := sum(map(_size, own)))
+        age = f"{min(map(_days, own)):.0f}"
+        rows.append(((str(kind),), [Cell(f"{len(own):,}"), Cell(decimal(size)), Cell(age)]))
+    return terminal([Table(title, ("Stage",), ("Count", "Size", "Days unused"), rows)]), total
 
 
 def _kind(entry: Path) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import permutations
 from pathlib import Path
 
+from benchmarks.files import files_in
 from methods.errors import InputError
 
 
@@ -58,9 +59,14 @@ def writable_file(file: Path) -> Path:
 def unused(folder: Path) -> Path:
     """A place for a new folder. What a user has there is never overwritten."""
     folder = folder.expanduser().resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.is_dir() and files_in(folder) == ["lost+found"]:
+        raise InputError(
+            f"{folder} holds its disk's lost+found, which would pass for a class. Name a new "
+            f"folder inside it, such as {folder / 'new'}."
+        )
+    if folder.exists() and (not folder.is_dir() or files_in(folder)):
         raise InputError(f"{folder} exists and is not an empty folder. Name a new one.")
-    writable(folder.parent)
+    writable(folder if folder.exists() else folder.parent)
     return folder
 
 

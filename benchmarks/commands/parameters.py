@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+DEFAULT_OUT = Path("runs")
 Methods = Annotated[
     str, Option(metavar="A,B", help="Names from `list`, file.py:Class, or pool:FOLDER.")
 ]
@@ -24,6 +25,12 @@ DryRun = Annotated[
 Cluster = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="An existing Ray cluster, whose nodes all see the cache."),
+]
+Reuse = Annotated[
+    str, Option(metavar="A,B|all", help="Keep these stages' outputs, though their code changed.")
+]
+Redo = Annotated[
+    str, Option(metavar="A,B|all", help="Run these stages again, where their code changed.")
 ]
 Results = Annotated[Path, Argument(help="A folder that `run` wrote.")]
 DataRoot = Annotated[Path, Option(help="The folder that holds a named dataset's.")]

@@ -5,6 +5,7 @@ import os
 from rich.console import Console
 from rich.filesize import decimal
 
+from benchmarks.commands.earlier import accept_choices, refuse_unchosen
 from benchmarks.commands.setup import Setup
 from benchmarks.config.tree import models_in
 from benchmarks.execution.cluster import refuse_too_large, refuse_unseen
@@ -29,7 +30,9 @@ class Preflight:
                 "These models cannot be had. To use a local copy, --set the setting to its folder."
                 + "".join(f"\n  {problem}" for problem in dict.fromkeys(problems))
             )
+        refuse_unchosen(goal.lineage, graph)
         check_cache(goal, console)
+        self.lineage = goal.lineage
         self.graph, self.console, work = graph, console, goal.work()
         self.stages = [stage for item in work for stage in item.stages]
         if graph.machine.cluster:
@@ -64,6 +67,7 @@ class Preflight:
                 fetch(settings, model)
         if cluster and self.stages:
             refuse_unseen(self.stages, keys)
+        accept_choices(self.lineage, self.graph, self.console)
 
 
 def _keys_naming(model: str, setup: Setup) -> str:

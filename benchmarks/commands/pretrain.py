@@ -6,11 +6,13 @@ from pathlib import Path
 
 from rich.console import Console
 
+from benchmarks.commands.earlier import accept_choices, refuse_unchosen
 from benchmarks.execution.run import check_cache, execute
+from benchmarks.graph.choices import Choices
 from benchmarks.graph.goal import Goal
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.models import MINIATURES
-from benchmarks.graph.seal import SEAL, SUMMARY
+from benchmarks.graph.seal import BOOKKEEPING
 from benchmarks.graph.stages import Graph, Stage
 from methods.errors import InputError
 from methods.settings import Recipe
@@ -48,16 +50,19 @@ def miniature_stages(graph: Graph, budget: float) -> dict[str, Stage]:
     }
 
 
-def pretrain(out: Path, cache: Path, budget: float, console: Console) -> bool:
+def pretrain(out: Path, cache: Path, budget: float, choices: Choices, console: Console) -> bool:
     if taken := [out / name for name in MINIATURES if (out / name).exists()]:
         raise InputError(f"{taken[0]} exists already. Move it away, or name another --out.")
     # One at a time with every core, since the U-Net takes most of the time.
-    graph = Graph(cache, Machine.detect(slots=1))
+    graph = Graph(cache, Machine.detect(slots=1), choices=choices)
     stages = miniature_stages(graph, budget)
-    check_cache(goal := Goal(others=list(stages.values())), console)
+    goal = Goal(others=list(stages.values()))
+    refuse_unchosen(goal.lineage, graph)
+    check_cache(goal, console)
+    accept_choices(goal.lineage, graph, console)
     if execute(goal, graph, console):
         return False
     for name, stage in stages.items():
-        shutil.copytree(stage.job.folder, out / name, ignore=shutil.ignore_patterns(SEAL, SUMMARY))
+        shutil.copytree(stage.job.folder, out / name, ignore=shutil.ignore_patterns(*BOOKKEEPING))
         console.print(f"Wrote {out / name}")
     return True

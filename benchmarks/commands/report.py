@@ -8,9 +8,10 @@ from benchmarks.paper.layouts import find_layout, layouts
 from benchmarks.paper.tables import paper_tables
 from benchmarks.report.experiments import experiments
 from benchmarks.report.formats import FORMATS, terminal
-from benchmarks.report.gate import new_thresholds, read_thresholds, run_checks
+from benchmarks.report.gate import Gate
 from benchmarks.report.records import read_records
 from benchmarks.report.suite_tables import suite_tables
+from benchmarks.report.thresholds import as_toml, read_thresholds
 from methods.errors import InputError, choose
 
 
@@ -35,11 +36,9 @@ def check(out: Path, thresholds: Path, write: bool) -> tuple[str, bool]:
     """The text to print, and whether all is well."""
     if write and thresholds.exists():
         raise InputError(f"{thresholds} exists. Remove it, or name a new file.")
-    checks = [] if write else read_thresholds(thresholds)
-    has_results = write or any(out.glob("*/*.json"))
-    found = experiments(read_records(out)) if has_results else []
     if write:
-        write_text(thresholds, new_thresholds(found))
+        write_text(thresholds, as_toml(Gate(out).new_checks()))
         return f"Wrote {thresholds}\n", True
-    table, holds = run_checks(found, checks)
+    checks = read_thresholds(thresholds)
+    table, holds = Gate(out).judge(checks)
     return terminal([table]), holds

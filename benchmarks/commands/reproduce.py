@@ -10,6 +10,7 @@ from benchmarks.commands.folders import result_folders
 from benchmarks.commands.setup import Setup, default_profile
 from benchmarks.config.load import find_profile, load_config
 from benchmarks.datasets.catalogue import DATASETS, DatasetEntry, find_dataset
+from benchmarks.graph.choices import Choices
 from benchmarks.paper.layouts import Layout, find_layout
 from benchmarks.suites.catalogue import SUITES
 from methods import registry
@@ -83,17 +84,17 @@ def run_grid(
     out: Path,
     cache: Path | None,
     cluster: str | None,
+    choices: Choices,
     console: Console,
 ) -> bool:
     """Whether every trial succeeded."""
     out, cache = result_folders(out, cache, (setup.dataset.source for setup in setups))
 
-    from benchmarks.commands.run import SuiteRun
+    from benchmarks.commands.run import SuiteRun, run_all
 
     # All are planned first, so that a missing file shows now and not in a week.
     runs = [
         SuiteRun(own, data_root=data_root, out=out, cache=cache, dry_run=False, console=console)
-        for own in (replace(setup, cluster=cluster) for setup in setups)
+        for own in (replace(setup, cluster=cluster, choices=choices) for setup in setups)
     ]
-    succeeded = [suite_run.run() for suite_run in runs]
-    return all(succeeded)
+    return run_all(runs)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from shutil import which
 
@@ -14,12 +15,14 @@ from benchmarks.execution.failures import Failure
 from benchmarks.execution.run import execute
 from benchmarks.files import file_name, write_json, write_text
 from benchmarks.graph.goal import Goal
+from benchmarks.graph.store import add_results
 from benchmarks.report.charts import sweep_charts
 from benchmarks.report.experiments import Experiment, experiments
 from benchmarks.report.formats import markdown, terminal
+from benchmarks.report.history import note_end, note_start
 from benchmarks.report.html import gallery_file
 from benchmarks.report.recording import make_record
-from benchmarks.report.records import Record, mark_used, read_records
+from benchmarks.report.records import Record, mark_used, read_records, table_name
 from benchmarks.report.sheet import draw_sheet, first_images, gallery
 from benchmarks.report.suite_tables import notes_of, suite_tables
 from benchmarks.report.table import cell
@@ -58,13 +61,17 @@ class SuiteRun:
         self.preflight = Preflight(self.setup, self.graph, self.goal, console)
         self.records: dict[Trial, Record] = {}
         self.dry_run = dry_run
+        firsts = (t for t in self.trials if t.seed == setup.seeds[0] and not t.rebalance)
+        self.outline = [make_record(trial, self.plan, Failure("", "")) for trial in firsts]
+        """The first seed's records as they are before any work."""
+        self.table = table_name(out, self.outline[0])
 
     def carry_out(self) -> bool:
         """Show the plan, and then run it or estimate it. Whether nothing failed."""
         self.show_plan()
         if self.dry_run:
             self.preflight.show_estimate()
-        return self.dry_run or self.run()
+        return self.dry_run or run_all([self])
 
     def show_plan(self) -> None:
         setup, machine, say = self.setup, self.graph.machine, self.console.print
@@ -73,10 +80,7 @@ class SuiteRun:
             name for name in dict.fromkeys(trial.backbone for trial in self.trials) if name
         ]
         to_run, stages = len(self.preflight.stages), self.goal.lineage
-        firsts = (t for t in self.trials if t.seed == setup.seeds[0] and not t.rebalance)
-        (outline,) = experiments(
-            [make_record(trial, self.plan, Failure("", "")) for trial in firsts]
-        )
+        (outline,) = experiments(self.outline)
         say(
             f"Plan: {setup.suite.name} on {setup.dataset.title}, profile {setup.profile}",
             style="bold",
@@ -95,6 +99,7 @@ class SuiteRun:
     def run(self) -> bool:
         """Whether every trial succeeded."""
         self.preflight.get_ready()
+        add_results(self.graph.cache, self.out)
         self._record_finished(announce=False)
         failures = execute(self.goal, self.graph, self.console, self._record_finished)
         self._record_finished()
@@ -105,16 +110,19 @@ class SuiteRun:
                 for stage in behind
                 if stage in failures
             )
-            record = make_record(trial, self.plan, next(own, Failure.of("it did not run")))
-            self.records[trial] = record.save(self.out)
+            self._record(trial, next(own, Failure.of("it did not run")))
         mark_used(self.out, self.records.values())
         self._report()
         return not failures
 
+    def _record(self, trial: Trial, failure: Failure | None = None) -> Record:
+        self.records[trial] = make_record(trial, self.plan, failure, self.table).save(self.out)
+        return self.records[trial]
+
     def _record_finished(self, announce: bool = True) -> None:
         for trial in self.trials:
             if trial not in self.records and all(s.job.is_done for s in trial.recorded):
-                self.records[trial] = record = make_record(trial, self.plan).save(self.out)
+                record = self._record(trial)
                 if announce:
                     (alone,) = experiments([record])
                     scores = (
@@ -130,7 +138,7 @@ class SuiteRun:
     def _sheets(self, experiment: Experiment) -> list[Path]:
         """One for each pool's method, from the first seed that finished; and a sweep's charts."""
         sheets: dict[str, Path] = {}
-        setup, stem = self.setup, self.out / "sheets" / experiment.first.run_name
+        setup, stem = self.setup, self.out / "sheets" / self.table
         for trial in self.trials:
             if trial.pool and trial.pool.job.is_done and (name := trial.method.name) not in sheets:
                 sheets[name] = stem.with_name(f"{stem.name}-{file_name(name)}.png")
@@ -149,7 +157,7 @@ class SuiteRun:
         found = experiments(own)
         tables = [table for experiment in found for table in suite_tables(experiment)]
         say("\n" * bool(self.preflight.stages) + terminal(tables))
-        write_text(table := self.out / "tables" / f"{own[0].run_name}.md", markdown(tables))
+        write_text(table := self.out / "tables" / f"{self.table}.md", markdown(tables))
         say(f"Table:   {table}")
         for sheet in self._sheets(found[0]):
             say(f"Sheet:   {sheet}")
@@ -165,6 +173,14 @@ class SuiteRun:
             say(f"MLflow:  logged to {REMOTE}")
         else:
             say(f"MLflow:  {shlex.join([*command, 'ui', str(self.out)])}")
+
+
+def run_all(runs: Sequence[SuiteRun]) -> bool:
+    """Runs that share their `out`, as one entry of its history. Whether every trial succeeded."""
+    note_start(runs[0].out, {record.cell for run in runs for record in run.outline})
+    succeeded = [run.run() for run in runs]
+    note_end(runs[0].out)
+    return all(succeeded)
 
 
 def python_command() -> str:

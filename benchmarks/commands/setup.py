@@ -1,7 +1,8 @@
 """What every command that runs methods is given: checked first, and then fitted to the data."""
 
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -12,8 +13,10 @@ from benchmarks.config.load import Assignment, find_profile, load_config
 from benchmarks.config.settings import Config
 from benchmarks.config.tree import flatten
 from benchmarks.datasets.catalogue import DATASETS, DatasetEntry, own_data
+from benchmarks.graph.choices import Choices
 from benchmarks.graph.machine import Machine, has_gpu
 from benchmarks.graph.needs import GIB
+from benchmarks.report.experiments import STAND_INS
 from benchmarks.suites.catalogue import SUITES, Suite, find_suite, misfit
 from methods import registry
 from methods.entry import Entry
@@ -60,6 +63,7 @@ class Setup:
     changed: list[str]
     """The settings that differ from the profile's, of those that can move a result."""
     cluster: str | None = None
+    choices: Choices = field(default_factory=Choices)
 
     @classmethod
     def check(
@@ -84,6 +88,12 @@ class Setup:
         if borrows_protocol(suite):
             protocol = SUITES[(config.quality if suite.measures_pools else config.sweep).protocol]
             config = load_config(profile, dataset, protocol, file, assignments)
+        changed = _changed(config, load_config(profile, dataset, protocol))
+        if suite.measures_pools:  # Its expert is the default backbone, whichever ones are tested.
+            expert = choose_backbones([config.backbone], config.backbones, frozen=False)
+            config = config.changed(
+                backbone=next(iter(expert)), backbones=config.backbones | expert
+            )
         models: dict[str, ClassifierSettings]
         if suite.name == "vlm":
             models, names = {}, [_vlm_name(config, backbones)]
@@ -104,7 +114,7 @@ class Setup:
             rebalancers=second,
             backbones=names,
             seeds=parse_seeds(seeds),
-            changed=_changed(config, load_config(profile, dataset, protocol)),
+            changed=changed,
             cluster=cluster,
         )
         setup._refuse_misfits()
@@ -159,10 +169,26 @@ class Setup:
             cluster=cluster,
         )
         setup.only_synthesizers()
+        if not profile:
+            setup._refuse_stand_in(photos)
         if not (setup.config.workers or cluster or has_gpu()):
             # Its trainings come one after another, so each may as well have every core.
             setup = replace(setup, config=setup.config.changed(workers=1))
         return setup
+
+    def _refuse_stand_in(self, photos: str) -> None:
+        (method,), photos = self.methods, shlex.quote(photos)
+        if method.uses_generator and self.config.generation(method).generator.model in STAND_INS:
+            augment = f"python -m benchmarks augment {photos} --out NEW"
+            raise InputError(
+                "There is no GPU here, and the small stand-in generator that runs without one "
+                "makes images that lower accuracy on photos. These work:\n"
+                f"  On a machine with a GPU: {augment} --method {method.name}\n"
+                "  To see what helps without a generator: python -m benchmarks run --suite "
+                f"longtail --dataset {photos} --methods copies,mixup --rebalance crt\n"
+                f"  To try the steps all the same: {augment} --profile cpu\n"
+                'In Python, the last is profile="cpu".'
+            )
 
     def only_synthesizers(self) -> None:
         if others := [
@@ -187,7 +213,7 @@ class Setup:
         dataset = open_dataset(self.dataset, data_root, config.own_data, photos, only_train)
         classes = _with_meta_classes(dataset.train.classes, config)
         dataset = replace(dataset, train=replace(dataset.train, classes=classes))
-        return dataset, Graph(cache, self._machine(cache.resolve()), photos)
+        return dataset, Graph(cache, self._machine(cache.resolve()), photos, self.choices)
 
     def _machine(self, cache: Path) -> Machine:
         config = self.config

@@ -5,13 +5,15 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from benchmarks.report.tracking import DATABASE, ENVIRONMENT, tracking_uri
+from benchmarks.report.tracking import DATABASE, ENVIRONMENT, claim_store, tracking_uri
 from methods.errors import InputError
 
 
 def serve(out: Path, port: int) -> NoReturn:
     if not (out / DATABASE).is_file():
         raise InputError(f"{out} has no {DATABASE}. Name the folder that `run` wrote with --out.")
+    if os.access(out / DATABASE, os.W_OK):
+        claim_store(out)
     print(f"MLflow is starting at http://127.0.0.1:{port} (Ctrl-C stops it)", flush=True)
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri(out)]
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.datasets.native import layouts
 from benchmarks.datasets.native.layouts import Layout
+from benchmarks.files import printable
 from benchmarks.suites.settings import LongTail
 from methods.errors import InputError, nearest, plain
 
@@ -96,6 +97,7 @@ def own_data(text: str) -> DatasetEntry:
     if source == text:
         source = Path(source).expanduser().resolve()
         name = source.name if source.is_dir() else f"{source.parent.name}/{source.name}"
+    name = printable(name)
     # Its results must never pass for those of a published dataset.
     name = f"own-{name}" if plain(name) in map(plain, DATASETS) else name
     return DatasetEntry(name=name, title=name, source=source)

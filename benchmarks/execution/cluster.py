@@ -10,14 +10,16 @@ from typing import Any, TypeVar
 
 from benchmarks.execution import node_checks
 from benchmarks.execution.failures import Failure
-from benchmarks.execution.local_ray import QUIET, keeping_signals
-from benchmarks.graph.code import OWN_PACKAGES, library_versions
+from benchmarks.execution.local_ray import QUIET, starting_ray
+from benchmarks.graph.code import code_of, library_versions
 from benchmarks.graph.goal import Work
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.needs import Needs
+from benchmarks.graph.source import is_own, module_name
 from benchmarks.graph.stages import Stage
 from methods.data.images import ImageFile, ImageSet
 from methods.errors import InputError, few
+from methods.loading import place_of
 from methods.workspace import Precision
 
 T = TypeVar("T")
@@ -39,7 +41,7 @@ def connect(address: str) -> None:
             if "/" in host or not port.isdecimal():
                 raise ValueError("write HOST:PORT or auto")
             socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
-        with keeping_signals():
+        with starting_ray():
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
     except Exception as error:  # Ray's own have no common base
         cause = Failure.of(f"{error}".strip().splitlines()[0]).cause.rstrip(".")
@@ -109,9 +111,8 @@ def refuse_unseen(stages: Sequence[Stage], variables: Sequence[str]) -> None:
     paths = {folder for job in jobs for folder in job.models.values()}
     sets = (own for job in jobs for own in job.arguments.values() if isinstance(own, ImageSet))
     paths |= {p.path for own in sets for p in own.pictures[:1] if isinstance(p, ImageFile)}
-    code = {
-        t: own for job in jobs for t, own in job.code.items() if t.split(".")[0] in OWN_PACKAGES
-    }
+    targets = {target for job in jobs for target in job.code.targets}
+    code = [code_of(target) for target in sorted(targets) if is_own(module_name(place_of(target)))]
     _refuse(_on_every_node(node_checks.plan_problems, sorted(paths), code, variables))
 
 

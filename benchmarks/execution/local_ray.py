@@ -8,11 +8,13 @@ import signal
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.graph.machine import Machine
+from benchmarks.shadowing import ROOT, namesake_in
+from methods.errors import InputError
 
 OBJECT_STORE_BYTES = 512 * 2**20  # stages exchange folders, so only their arguments go there
 QUIET = {
@@ -28,6 +30,9 @@ KEEP_FREED = {
     "MALLOC_TOP_PAD_": str(256 * 2**20),
 }
 """Or glibc hands a step's tensors back to the system, and each page is faulted in anew."""
+LONGEST_TEMP = 32
+"""Bytes. A socket's whole path may have 103 on macOS and 107 on Linux, and Ray adds up to 70."""
+SHORT_TEMP = "/tmp"
 
 
 @contextmanager
@@ -42,11 +47,11 @@ def local_ray(machine: Machine) -> Iterator[None]:
     import ray
 
     real_home = str(Path.home())
-    with tempfile.TemporaryDirectory(prefix="sca-bench-") as home:
+    with tempfile.TemporaryDirectory(prefix="sca-bench-") as home, _short_temp() as temp:
         # Without this file in its home, Ray asks the clouds' metadata addresses who hosts it.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         try:
-            with patch.dict(os.environ, HOME=home), keeping_signals():
+            with patch.dict(os.environ, HOME=home, **temp), starting_ray():
                 ray.init(
                     address="local",
                     include_dashboard=False,
@@ -66,10 +71,31 @@ def local_ray(machine: Machine) -> Iterator[None]:
 
 
 @contextmanager
-def keeping_signals() -> Iterator[None]:
-    """Ray's start puts its own handler in place of ours."""
+def _short_temp() -> Iterator[dict[str, str]]:
+    """Variables that lead Ray to its temporary folder by a path short enough for its sockets."""
+    folder = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
+    if len(os.fsencode(folder)) <= LONGEST_TEMP:
+        yield {"RAY_TMPDIR": folder}
+        return
+    try:
+        holder = tempfile.TemporaryDirectory(prefix="sca-bench-", dir=SHORT_TEMP)
+    except OSError as error:
+        raise InputError(
+            f"{folder} is too long a path for Ray's sockets, and {SHORT_TEMP} cannot hold a link "
+            f"to it ({error.strerror}). Set TMPDIR to a path of at most {LONGEST_TEMP} characters."
+        ) from error
+    with holder as name:
+        # The files still go where the user wants them.
+        (link := Path(name, "tmp")).symlink_to(Path(folder).absolute())
+        yield {"RAY_TMPDIR": str(link), "TMPDIR": str(link)}
+
+
+@contextmanager
+def starting_ray() -> Iterator[None]:
+    """Ray's start replaces our signal handler, and has workers import from the current folder."""
     handler = signal.getsignal(signal.SIGTERM)
-    yield
+    with chdir(ROOT) if namesake_in(".") else nullcontext():
+        yield
     signal.signal(signal.SIGTERM, handler)
 
 

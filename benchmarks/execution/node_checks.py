@@ -4,9 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks.graph.code import fingerprint, library_versions
+from benchmarks.graph.code import Code, code_of, library_versions
 from benchmarks.graph.machine import abilities
-from methods.loading import place_of
 from methods.workspace import Format
 
 
@@ -32,14 +31,14 @@ def fastest_format() -> Format:
 
 
 def plan_problems(
-    paths: Sequence[Path], code: Mapping[str, str], variables: Sequence[str]
+    paths: Sequence[Path], code: Sequence[Code], variables: Sequence[str]
 ) -> list[str]:
     problems = [
         f"it cannot see {path}. Keep the data and HF_HOME on a shared disk."
         for path in paths
         if not path.exists()
     ]
-    if any(fingerprint(place_of(target)) != planned for target, planned in code.items()):
+    if any(code_of(*planned.targets) != planned for planned in code):
         problems.append("its copy of this package differs from the driver's. Install the same.")
     unset = (name for name in variables if not os.environ.get(name))
     return [*problems, *(f"it lacks {name}. Set it before `ray start`." for name in unset)]

@@ -74,6 +74,10 @@ class Driver:
 
     def lose(self, work: Work, worker: Hired, error: BaseException) -> None:
         stage = next((stage for stage in work.stages if not stage.job.is_done), work.stages[-1])
+        if getattr(error, "actor_init_failed", False):  # It would only fail to start again.
+            failure = Failure.of(str(error))
+            cause = f"its worker could not start ({failure.cause})"
+            return self.finish(work, worker, failure._replace(cause=cause))
         self.deaths[stage] += 1
         if self.deaths[stage] == MOST_ATTEMPTS:
             cause = f"its worker died {MOST_ATTEMPTS} times, perhaps for lack of memory"

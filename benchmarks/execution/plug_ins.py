@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from benchmarks.files import write_bytes
-from benchmarks.graph.code import OWN_PACKAGES, fingerprint, sources
+from benchmarks.graph.code import code_of
+from benchmarks.graph.source import is_own, module_name, sources
 from methods.loading import COPIES, place_of
 
 FOLDER = "plug-ins"
@@ -14,14 +15,14 @@ FOLDER = "plug-ins"
 def send(targets: Iterable[str], cache: Path) -> dict[str, Path]:
     """The folder that holds the sources of each place that is not ours."""
     folders = {}
-    for place in set(map(place_of, targets)):
-        if place.partition(".")[0] in OWN_PACKAGES:
+    for target in targets:
+        if is_own(module_name(place := place_of(target))):
             continue
-        folders[place] = folder = cache / FOLDER / fingerprint(place)
-        for top in {_top_of(*source) for source in sources(place).items()}:
-            if top.name not in OWN_PACKAGES:
-                for file in top.rglob("*.py") if top.is_dir() else [top]:
-                    write_bytes(folder / file.relative_to(top.parent), file.read_bytes())
+        folders[place] = folder = cache / FOLDER / code_of(target).plug_ins
+        theirs = {name: path for name, path in sources(place).items() if not is_own(name)}
+        for top in {_top_of(*source) for source in theirs.items()}:
+            for file in top.rglob("*.py") if top.is_dir() else [top]:
+                write_bytes(folder / file.relative_to(top.parent), file.read_bytes())
     return folders
 
 

@@ -15,6 +15,7 @@ from benchmarks.execution.schedule import Schedule
 from benchmarks.files import write_text
 from benchmarks.graph.audit import audit
 from benchmarks.graph.goal import Goal, Work
+from benchmarks.graph.job import ERROR
 from benchmarks.graph.stages import Graph, Stage
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def execute(
     with nullcontext() if machine.cluster else local_ray(machine):
         from benchmarks.execution.workers import Workers  # imports Ray, so not before `local_ray`
 
-        targets = {target for stage in goal.lineage for target in stage.job.code}
+        targets = {target for stage in goal.lineage for target in stage.job.code.targets}
         workers = Workers(machine, plug_ins.send(targets, graph.cache) if machine.cluster else {})
         for work, is_repair in goal.rounds(partial(check_cache, goal, console), failures):
             # No record is made of an output that the next check may drop.
@@ -74,7 +75,7 @@ def _carry_out(
             reported.add(stage)
             if (failure := schedule.failures[stage]).is_full_disk:
                 raise StoppedError(full_disk(graph.cache))
-            write_text(log := stage.job.scratch / "error.txt", failure.log)
+            write_text(log := stage.job.scratch / ERROR, failure.log)
             console.print(f"Failed: {stage.label}: {failure.cause}", style="red")
             console.print(f"  The whole error is in {log}")
         for size in {w.size for w in workers.unplaced if w.waited > PATIENCE_SECONDS} - reported:

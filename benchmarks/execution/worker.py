@@ -20,7 +20,13 @@ LOG_BYTES = 20_000
 
 
 class Worker:
-    def __init__(self, threads: int, has_gpu: bool, plug_ins: Mapping[str, Path]) -> None:
+    def __init__(
+        self, threads: int, has_gpu: bool, plug_ins: Mapping[str, Path], folder: Path
+    ) -> None:
+        """`folder` is the command's current one, in which a plug-in's relative paths start."""
+        if folder.is_dir():
+            os.chdir(folder)
+            sys.path.append(str(folder))
         if not has_gpu:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         # For the libraries that are yet to load, and then for those that have.
@@ -37,9 +43,14 @@ class Worker:
     def run(self, jobs: bytes) -> Failure | None:
         with tempfile.TemporaryFile() as log, _writing_to(log):
             try:
+                from benchmarks.graph.code import code_of
                 from benchmarks.graph.job import run_job
 
-                for job in pickle.loads(jobs):
+                unpacked = pickle.loads(jobs)
+                for job in unpacked:
+                    # Unpacking has loaded any plug-in. Read its files before they can change.
+                    code_of(*job.code.targets)
+                for job in unpacked:
                     if self.last != (family := (job.function, job.inputs)):
                         self.last, self.kept = family, {}
                         if job.needs.gpus:

@@ -25,7 +25,7 @@ class Hired:
         self.size, self.slots, self.name = size, slots, uuid.uuid4().hex
         asked = {"num_cpus": size.cpus, "num_gpus": size.gpus, "memory": size.memory}
         self.actor = RemoteWorker.options(name=self.name, **asked).remote(
-            size.cpus // slots, bool(size.gpus), plug_ins
+            size.cpus // slots, bool(size.gpus), plug_ins, Path.cwd()
         )
         self.last: Work | None = None
         self.call()

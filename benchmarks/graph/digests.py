@@ -15,11 +15,14 @@ from rich.progress import track
 CHUNK = 512
 """Files between two commits, which is all that an interruption loses."""
 MOST_THREADS = 16
+DATABASE = "digests.db"
+DIGITS = 32
+"""Of a file's SHA-256."""
 
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGITS]
 
 
 def stamp_of(path: Path | str) -> str:
@@ -32,7 +35,7 @@ class FileFacts:
     """`read` gives a file's facts as text, or raises OSError. `table` names that kind of facts."""
 
     def __init__(self, cache: Path, table: str, read: Callable[[Path], str]) -> None:
-        self.database, self.table, self.read = cache / "digests.db", table, read
+        self.database, self.table, self.read = cache / DATABASE, table, read
 
     def of(self, paths: Sequence[Path], most: int | None = None) -> list[str | OSError]:
         """If over `most` files are new, none of them is read, and their facts are empty."""

@@ -12,16 +12,19 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from benchmarks import __version__
 from benchmarks.files import write_json, write_text
-from benchmarks.graph.code import digest, fingerprint
+from benchmarks.graph.code import Code, code_of, digest, library_versions
+from benchmarks.graph.digests import stamp_of
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.needs import LIBRARIES, Needs
-from benchmarks.graph.seal import SUMMARY, Seal
+from benchmarks.graph.origin import Origin
+from benchmarks.graph.seal import ORIGIN, SUMMARY, Seal
 from benchmarks.graph.store import lock_of
-from methods.loading import place_of
 from methods.workspace import Workspace, working_in
 
 REPORT_SECONDS = 0.5
+PROGRESS, ERROR, MARK = "progress.json", "error.txt", "inputs-"
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,16 @@ class Job:
     folder: Path
     models: Mapping[str, Path]
     machine: Machine
+    code: Code
     replicas: int = 1
-    code: Mapping[str, str] = field(default_factory=dict)
-    """The fingerprints that its key was made of, by target."""
     inputs: tuple[Path, ...] = ()
     memory: int = LIBRARIES
     """Bytes, for each replica."""
+    files: Mapping[Path, str] = field(default_factory=dict)
+    """The stamps that the files named by its settings had when its key was made."""
+    is_costly: bool = False
+    is_reused: bool = False
+    """Whether `folder` is that of other code, which this job must then never fill."""
 
     @property
     def needs(self) -> Needs:
@@ -57,12 +64,32 @@ class Job:
     def progress(self) -> dict[str, Any]:
         """The last `activity`, `done`, `total` and `seconds` reported; empty when not under way."""
         try:
-            return dict(json.loads((self.scratch / "progress.json").read_bytes()))
+            return dict(json.loads((self.scratch / PROGRESS).read_bytes()))
         except (FileNotFoundError, ValueError):
             return {}
 
     def summary(self) -> dict[str, Any]:
         return dict(json.loads((self.folder / SUMMARY).read_bytes()))
+
+
+def has_checkpoint(scratch: Path) -> bool:
+    """Whether a job's scratch folder holds any work to go on from."""
+    names = (path.name for path in scratch.glob("[!.]*") if path.suffix != ".warning")
+    return any(name not in (PROGRESS, ERROR) and not name.startswith(MARK) for name in names)
+
+
+def seconds_spent(folder: Path) -> float:
+    """A worker's time for an output, or so far for the checkpoints of a scratch folder."""
+    try:
+        cost = json.loads((folder / (PROGRESS if folder.suffix else SUMMARY)).read_bytes())
+        return float(cost["seconds"] * cost.get("replicas", 1))
+    except (FileNotFoundError, ValueError, KeyError):
+        return 0.0
+
+
+def warn_in(scratch: Path, text: str) -> None:
+    """The text reaches the records of every trial that stands on the job."""
+    write_text(scratch / f"{digest(text)}.warning", text)
 
 
 def look_again(folder: Path) -> None:
@@ -82,6 +109,7 @@ def run_job(
             look_again(folder)
         if job.is_done:
             return
+        _refuse_changes(job)
         inputs = {folder.name: Seal.read(folder).version for folder in job.inputs}
         _open_scratch(job, digest(repr(sorted(inputs.items()))))
         # Beside the final folder, so that relative paths to other stages survive the rename.
@@ -95,6 +123,7 @@ def run_job(
                 run_replicas(partial(_compute, job, draft, None, {}), job.replicas)
             else:
                 _compute(job, draft, on_progress, kept, 0)
+            shutil.copyfile(job.scratch / ORIGIN, draft / ORIGIN)
             Seal.of(draft, inputs).write(draft)
             draft.rename(job.folder)
         finally:
@@ -102,21 +131,37 @@ def run_job(
         shutil.rmtree(job.scratch, ignore_errors=True)
 
 
+def _refuse_changes(job: Job) -> None:
+    """Its output would be kept under a key that says something else of it."""
+    if job.is_reused:
+        raise RuntimeError("The output that was to be reused is damaged or gone. Run it again.")
+    if code_of(*job.code.targets) != job.code:
+        raise RuntimeError(
+            "Its code, or a library of that code, was edited after the run began. Run it again."
+        )
+    for file, stamp in job.files.items():
+        # A cluster's node may lack a file that the method reads in another stage only.
+        if file.exists() and stamp_of(file) != stamp:
+            raise RuntimeError(f"{file} was edited after the run began. Run it again.")
+
+
 def _open_scratch(job: Job, inputs: str) -> None:
     """A checkpoint is of no use once an input has been made anew."""
-    if not (mark := job.scratch / f"inputs-{inputs}").exists():
+    if not (mark := job.scratch / f"{MARK}{inputs}").exists():
         shutil.rmtree(job.scratch, ignore_errors=True)
         write_text(mark, "")
+    Origin(
+        release=__version__,
+        code=job.code.parts,
+        libraries={**library_versions(), **job.code.libraries},
+        inputs=[folder.name for folder in job.inputs],
+        is_costly=job.is_costly,
+    ).write(job.scratch)
 
 
 def _compute(
     job: Job, out: Path, on_progress: Callable[[], None] | None, kept: dict[str, Any], rank: int
 ) -> None:
-    for target, planned in job.code.items():
-        if fingerprint(place_of(target)) != planned:  # its output would be kept as the old code's
-            raise RuntimeError(
-                f"The code of {target} was edited after the run began. Run it again."
-            )
     function = resolve_name(job.function)
     job.machine.occupy()
     workspace = Workspace(
@@ -124,7 +169,7 @@ def _compute(
         checkpoints=job.scratch,
         models=job.models,
         kept=kept,
-        warn=lambda text: write_text(job.scratch / f"{digest(text)}.warning", text),
+        warn=partial(warn_in, job.scratch),
     )
     if rank == 0:
         reporter = _Reporter(job, on_progress)
@@ -143,7 +188,7 @@ class _Reporter:
     """Progress goes through a file, which reaches the driver wherever the cache does."""
 
     def __init__(self, job: Job, on_progress: Callable[[], None] | None) -> None:
-        self.path, self.on_progress = job.scratch / "progress.json", on_progress
+        self.path, self.on_progress = job.scratch / PROGRESS, on_progress
         # An interrupted attempt's time is part of the cost.
         self.started = time.monotonic() - job.progress().get("seconds", 0)
         self.due = 0.0

@@ -1,12 +1,13 @@
-"""Turns a model's name into a local folder and a revision, before any work starts."""
+"""Turns a model's name into a local folder and a digest of its weights, before any work starts."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks.graph.code import digest
-from benchmarks.graph.digests import FileFacts, file_digest
+from benchmarks.graph.contents import Contents
 from methods.errors import InputError
-from methods.model_files import SMALL_FILES, lacking, weights_of, wrong_kind
+from methods.model_files import CONFIGURATIONS, SMALL_FILES, lacking, weights_of, wrong_kind
 from methods.settings import ModelSettings
 
 SHIPPED = Path(__file__).parents[1] / "miniature" / "weights"
@@ -17,6 +18,7 @@ MINIATURES = ("miniature-sdxl", "miniature-clip", "aviary-judge", "random-qwen")
 class Model:
     folder: Path
     revision: str = ""
+    """Its commit on the hub, or else its digest."""
     on_hub: bool = False
     to_download: int = 0
     """Bytes."""
@@ -24,34 +26,51 @@ class Model:
     """Why it cannot be had."""
     size: int = 0
     """Of its weights, in bytes."""
+    digest: str = ""
+    """Of its weights and configuration. It is the same wherever they are, and before a download."""
+    on_the_way: Mapping[str, str] = field(default_factory=dict)
+    """The digest of each file that is still to download."""
 
 
 class Models:
     """Problems are collected and not raised, so that a user hears of all of them at once."""
 
-    def __init__(self, cache: Path) -> None:
-        self.digests = FileFacts(cache, "model_files", file_digest)
+    def __init__(self, contents: Contents) -> None:
+        self.contents = contents
         self.found: dict[ModelSettings, Model] = {}
 
     def find(self, settings: ModelSettings) -> Model:
         key = ModelSettings(**settings.model_dump(include=set(ModelSettings.model_fields)))
         if key not in self.found:
-            model = locate_model(key)
-            if not (model.on_hub or model.problem):
-                model = self.in_folder(model.folder)
-            files = {path for name in weights_of(key) for path in model.folder.glob(name)}
+            model, weights = locate_model(key), weights_of(key)
+            if not model.problem:
+                # We cannot know which small files a method reads by itself.
+                small = SMALL_FILES if key.library == "files" else CONFIGURATIONS
+                model = self._with_digest(model, weights, small)
+            files = {path for name in weights for path in model.folder.glob(name)}
             size = model.to_download + sum(path.stat().st_size for path in files)
             self.found[key] = replace(model, size=size)
         return self.found[key]
 
     def in_folder(self, folder: Path) -> Model:
-        files = {path for name in (*SMALL_FILES, "*.safetensors") for path in folder.rglob(name)}
-        names = sorted(path.relative_to(folder) for path in files if path.is_file())
-        names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
-        digests = self.digests.of([folder / name for name in names])
-        if errors := [error for error in digests if isinstance(error, OSError)]:
-            return Model(folder, problem=f"{errors[0].filename}: {errors[0].strerror}")
-        return Model(folder, digest(repr([[name.as_posix() for name in names], digests])))
+        return self._with_digest(Model(folder), [], CONFIGURATIONS)
+
+    def _with_digest(self, model: Model, weights: Sequence[str], small: Sequence[str]) -> Model:
+        # In the hub's folder, other programs may put weights that we never load.
+        anywhere = small if model.on_hub else [*small, "*.safetensors"]
+        # `**` does not follow links, and a pipeline's parts may be links.
+        patterns = [*weights, *(f"{depth}/{name}" for depth in ("*", "**") for name in anywhere)]
+        paths = {path for pattern in patterns for path in model.folder.glob(pattern)}
+        named = {path.relative_to(model.folder).as_posix(): path for path in paths}
+        named = {name: path for name, path in named.items() if "/." not in f"/{name}"}
+        # The hub's files are links, so after a new commit the same weights are not read again.
+        files = {name: path.resolve() for name, path in named.items() if path.is_file()}
+        try:
+            digests = dict(zip(files, self.contents.of_files(list(files.values())), strict=True))
+        except InputError as error:
+            return replace(model, problem=str(error))
+        whole = digest(repr(sorted({**digests, **model.on_the_way}.items())))
+        return replace(model, digest=whole, revision=model.revision or whole)
 
 
 def locate_model(settings: ModelSettings) -> Model:
@@ -64,12 +83,12 @@ def locate_model(settings: ModelSettings) -> Model:
     from benchmarks.graph import hub  # slow to import
 
     try:
-        folder, to_download = hub.look_up(name, weights_of(settings), settings.revision)
+        folder, to_download, on_the_way = hub.look_up(name, weights_of(settings), settings.revision)
     except (OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0].removeprefix("Got: ").rstrip(".")
         return Model(folder, problem=f"it is no folder, and the hub did not give it ({cause})")
     problem = wrong_kind(folder, library) or (None if to_download else lacking(folder, settings))
-    return Model(folder, folder.name, True, to_download, problem)
+    return Model(folder, folder.name, True, to_download, problem, on_the_way=on_the_way)
 
 
 def fetch(settings: ModelSettings, model: Model) -> None:

@@ -4,8 +4,7 @@ import pickle
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.graph.code import fingerprint
-from methods.loading import is_file, place_of, resolve
+from methods.loading import is_file, resolve
 from methods.settings import Settings
 
 
@@ -27,5 +26,4 @@ def _arrive(target: str, settings: bytes) -> MethodRef:
     """A worker must load a user's file before it can know the settings that the file defines."""
     if is_file(target):
         resolve(target)
-        fingerprint(place_of(target))  # remembered, as that of the code that was loaded
     return MethodRef(target, pickle.loads(settings))

@@ -11,7 +11,9 @@ from benchmarks.files import write_text
 from benchmarks.graph.code import digest
 from benchmarks.graph.digests import file_digest, stamp_of
 
-SEAL, SUMMARY = ".seal.json", "stage.json"
+SEAL, SUMMARY, ORIGIN = ".seal.json", "stage.json", ".origin.json"
+BOOKKEEPING = (SEAL, SUMMARY, ORIGIN)
+"""The files of an output that tell of it, and are no part of it."""
 
 
 class Seal(BaseModel, frozen=True):
@@ -37,7 +39,7 @@ class Seal(BaseModel, frozen=True):
     @property
     def version(self) -> str:
         """A key names a recipe, and this names its outcome: on a GPU, two tries may differ."""
-        content = [(name, own) for name, (own, _) in self.files.items() if name != SUMMARY]
+        content = [(name, own) for name, (own, _) in self.files.items() if name not in BOOKKEEPING]
         return digest(repr((content, sorted(self.inputs.items()))))
 
 

@@ -1,5 +1,6 @@
 """The cache as a folder: who is using it, what it holds, and how things leave it."""
 
+import os
 import re
 import shutil
 import uuid
@@ -10,10 +11,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from benchmarks.files import write_bytes
+from benchmarks.graph.code import digest
 from methods.errors import InputError
 
-USERS = "users"
-ENTRY = re.compile(r"[0-9a-f]{24}(\.(work|draft|gone))?")
+BOOKS = ".sca-bench"
+"""The cache's own notes. A cache may be a folder in which the user keeps other things too."""
+ENTRY = re.compile(r"[0-9a-f]{24}(-[0-9a-f]{12})?(\.(work|draft|gone))?")
 
 
 def lock_of(folder: Path) -> FileLock:
@@ -30,7 +34,7 @@ def discard(folder: Path) -> None:
 
 
 def entries(cache: Path) -> list[Path]:
-    """Outputs and unfinished work, which are known by their names."""
+    """The folders that are named as outputs and unfinished work are. A name proves nothing."""
     return [
         path
         for path in sorted(cache.glob("*/*"))
@@ -38,11 +42,21 @@ def entries(cache: Path) -> list[Path]:
     ]
 
 
+def add_results(cache: Path, out: Path) -> None:
+    """Tells pruning of a folder whose records stand on this cache."""
+    path = os.fsencode(out.resolve())
+    write_bytes(cache / BOOKS / "results" / digest(repr(path)), path)
+
+
+def results_of(cache: Path) -> list[Path]:
+    notes = sorted((cache / BOOKS).glob("results/[!.]*"))
+    return [Path(os.fsdecode(note.read_bytes())) for note in notes]
+
+
 def use(cache: Path, user: object) -> None:
     """Keeps pruning away for as long as `user` lives."""
-    (cache / USERS).mkdir(parents=True, exist_ok=True)
-    with FileLock(cache / f"{USERS}.lock"):
-        path = cache / USERS / uuid.uuid4().hex
+    with _door(cache):
+        path = cache / BOOKS / f"{uuid.uuid4().hex}.user"
         (lock := FileLock(path, thread_local=False)).acquire()
 
     def leave() -> None:
@@ -55,11 +69,16 @@ def use(cache: Path, user: object) -> None:
 @contextmanager
 def alone_in(cache: Path) -> Iterator[None]:
     """Commands that start meanwhile wait."""
-    with FileLock(cache / f"{USERS}.lock"):
-        for path in cache.glob(f"{USERS}/*"):
+    with _door(cache):
+        for path in (cache / BOOKS).glob("*.user"):
             try:
                 with FileLock(path, timeout=0):
-                    path.unlink()  # of a command that was killed
+                    path.unlink()  # Its command was killed.
             except Timeout:
                 raise InputError(f"A command is using {cache}. Prune when it has ended.") from None
         yield
+
+
+def _door(cache: Path) -> FileLock:
+    (cache / BOOKS).mkdir(parents=True, exist_ok=True)
+    return FileLock(cache / BOOKS / "door.lock")

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,7 @@ from PIL import Image
 from rich.console import Console
 
 from benchmarks.commands.folders import apart, unused, writable
+from benchmarks.commands.options import parse_choices
 from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.execution.progress import Display
@@ -22,6 +23,7 @@ from benchmarks.graph.reference import MethodRef
 from benchmarks.own.saved import Fitted
 from benchmarks.suites.pools import PoolPlan
 from methods import registry
+from methods.built_in import BUILT_IN
 from methods.contracts import Synthesizer
 from methods.data.images import ImageFile, ImageSet, Picture, as_shown
 from methods.data.pools import Request
@@ -60,10 +62,16 @@ class Augmenter:
         settings: Mapping[str, Any] | None = None,
         seed: int = 0,
         cache: Place = "runs/cache",
+        reuse: str = "",
+        redo: str = "",
     ) -> Self:
-        """`folder` has a folder for each class. `settings` has the keys that `--set` takes."""
+        """`folder` has a folder for each class. `settings` has the keys that `--set` takes.
+
+        `reuse` and `redo` are as `--reuse` and `--redo`, for a fit that other code has cached.
+        """
         given = [("workers", 1), *(settings or {}).items()]
         setup = Setup.for_photos(os.fspath(folder), method, profile, seed, None, given)
+        setup = replace(setup, choices=parse_choices(reuse, redo))
         apart(Path(folder), Path(cache))
         dataset, graph = setup.open(Path(), writable(Path(cache)), only_train=True)
         plan = PoolPlan(graph, setup.config, dataset, dataset.train, seed)
@@ -114,7 +122,9 @@ class Augmenter:
         with self._working():
             if not labels and self._synthesizer.needs_label:
                 raise InputError(f"{self._fitted.card.method} needs the image's class as `label`.")
-            for rows in in_batches("rendering", len(images), OPEN_AT_ONCE):
+            # A plug-in may read any image of `train`, so it is given only one at a time.
+            is_built_in = registry.method(self._fitted.card.method) in BUILT_IN
+            for rows in in_batches("rendering", len(images), OPEN_AT_ONCE if is_built_in else 1):
                 with ExitStack() as stack:
                     pictures = tuple(stack.enter_context(self._picture(images[i])) for i in rows)
                     own = tuple(targets[i] if labels else 0 for i in rows)
@@ -138,6 +148,7 @@ class Augmenter:
         card, entry = self._fitted.card, registry.method(self._fitted.card.method)
         method = MethodRef(entry.target, entry.settings_class().model_validate(card.settings))
         synthesizer = method.build(ImageSet((), (), (), card.classes), card.generator)
+        synthesizer.sources_are_unrelated = True
         synthesizer.load(self._fitted.folder, card.sampling)
         return synthesizer
 

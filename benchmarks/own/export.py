@@ -2,16 +2,26 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.datasets.custom.captions import METADATA, POOL_FORMAT
 from benchmarks.datasets.custom.folder import SHEET
-from benchmarks.files import file_name, new_folder
+from benchmarks.files import file_name, new_folder, printable
 from benchmarks.report.sheet import draw_sheet, first_images
 from methods.data.images import ImageFile, ImageSet
 from methods.data.pools import PoolImage
+
+SPLIT_WORD = re.compile(
+    r"(^|[-._ 0-9])(train|training|validation|valid|dev|val|test|testing|eval|evaluation)"
+    r"($|[-._ 0-9])"
+)
+"""Hugging Face's imagefolder takes a folder with such a name for a split, and loads only those."""
+UNSEARCHED = "__images__"
+"""It looks for splits in no folder that starts so, and still finds there what the manifest names.
+The class's own folder can thus keep its name, from which torchvision takes the label."""
 
 
 def export_pool(
@@ -24,12 +34,15 @@ def export_pool(
             request = image.request
             label, source = train.classes[request.target].folder, train.pictures[request.source]
             assert isinstance(source, ImageFile)
-            (draft / (folder := file_name(label, 255))).mkdir(exist_ok=True)
+            folder = file_name(label, 255)
+            if SPLIT_WORD.search(folder):
+                folder += f"/{UNSEARCHED}"
+            (draft / folder).mkdir(parents=True, exist_ok=True)
             shutil.copyfile(image.file, draft / folder / image.file.name)
             row = {
                 "file_name": f"{folder}/{image.file.name}",
                 "label": label,
-                "source": Path(os.path.relpath(source.path, root)).as_posix(),
+                "source": printable(Path(os.path.relpath(source.path, root)).as_posix()),
                 "prompt": request.prompt,
                 "seed": request.seed,
                 "scores": image.scores or None,

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from benchmarks.files import new_folder, write_text
 from benchmarks.graph.models import MINIATURES, fetch, locate_model
-from benchmarks.graph.seal import SEAL, SUMMARY
+from benchmarks.graph.seal import BOOKKEEPING
 from benchmarks.suites.pools import PoolPlan
 from methods.data.images import Category
 from methods.entry import Entry
@@ -81,7 +81,7 @@ class Fitted:
 
     def save(self, folder: Path) -> None:
         with new_folder(folder) as draft:
-            ignore = shutil.ignore_patterns(SEAL, SUMMARY, COPIES)
+            ignore = shutil.ignore_patterns(*BOOKKEEPING, COPIES)
             shutil.copytree(self.folder, draft, ignore=ignore, dirs_exist_ok=True)
             for name, needed in self.card.models.items():
                 if needed.kept == "copy":

@@ -1,17 +1,19 @@
 """Our results in the shape of one of the paper's tables, and apart from them the published ones."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from statistics import fmean
 
 from benchmarks.datasets.catalogue import DATASETS
-from benchmarks.paper.layouts import Axis, Layout
-from benchmarks.report.experiments import Experiment, Row, grouped
+from benchmarks.paper.layouts import Axis, Layout, layouts
+from benchmarks.report.experiments import STAND_IN_MARK, Experiment, Row, grouped
 from benchmarks.report.records import TITLES, Record
-from benchmarks.report.suite_tables import row_notes, suite_tables
+from benchmarks.report.suite_tables import outdated_notes, row_notes, suite_tables
 from benchmarks.report.table import DIGITS, FAILED, MISSING, UNDEFINED, Cell, Table, cell
 from benchmarks.suites.catalogue import METRICS
+from methods.errors import few
 
 Place = Mapping[Axis, str]
 Seeds = dict[int, float] | Cell
@@ -39,13 +41,18 @@ def paper_tables(layout: Layout, experiments: Sequence[Experiment]) -> list[Tabl
             *tables,
             Table(f"{layout.title}: published", ["Method"], [], [], layout.notes, True),
         ]
-    tables = []
-    for profile, found in grouped(own, lambda experiment: experiment.first.profile).items():
-        for are_the_papers, part in grouped(
-            found, lambda e: e.first.dataset in layout.datasets
-        ).items():
-            tables += _measured(layout, part, str(profile), bool(are_the_papers))
+
+    def kind(experiment: Experiment) -> tuple[str, bool, int | None]:
+        first = experiment.first
+        return first.profile, first.dataset in layout.datasets, _shots(first)
+
+    tables = [table for part in grouped(own, kind).values() for table in _measured(layout, part)]
     return [*tables, _published(layout)]
+
+
+def _shots(record: Record) -> int | None:
+    shots: int | None = record.settings.get("fewshot", {}).get("shots")
+    return shots
 
 
 def _places(layout: Layout, axes: Sequence[Axis]) -> list[Place]:
@@ -53,22 +60,29 @@ def _places(layout: Layout, axes: Sequence[Axis]) -> list[Place]:
     return [dict(zip(axes, names, strict=True)) for names in product(*values)]
 
 
-def _names(place: Place) -> list[str]:
-    return [
-        " + ".join(NAMES.get(part, part) for part in name.split("+"))
-        if axis == "method"
-        else name
-        if axis == "backbone"
-        else NAMES.get(name, name)
-        for axis, name in place.items()
-    ]
+def _names(place: Place, methods: Mapping[str, str]) -> list[str]:
+    def name_of(axis: Axis, name: str) -> str:
+        if axis == "method":
+            return methods.get(name) or _method_title(name)
+        return name if axis == "backbone" else NAMES.get(name, name)
+
+    return [name_of(axis, name) for axis, name in place.items()]
+
+
+def _method_title(method: str) -> str:
+    return " + ".join(NAMES.get(part, part) for part in method.split("+"))
 
 
 def _table(
-    layout: Layout, title: str, cells: Sequence[Sequence[Cell]], notes: Sequence[str]
+    layout: Layout,
+    title: str,
+    cells: Sequence[Sequence[Cell]],
+    notes: Sequence[str],
+    methods: Mapping[str, str] | None = None,
 ) -> Table:
-    names = [_names(place) for place in _places(layout, layout.rows)]
-    columns = [": ".join(_names(place)) for place in _places(layout, layout.columns)]
+    """`methods` has the titles of those that are not called as in the paper."""
+    names = [_names(place, methods or {}) for place in _places(layout, layout.rows)]
+    columns = [": ".join(_names(p, methods or {})) for p in _places(layout, layout.columns)]
     names += [["Improvement"]] * layout.improvement
     labels = [axis.title() for axis in layout.rows]
     return Table(
@@ -98,18 +112,35 @@ def _method(record: Record) -> str:
     return "+".join(filter(None, (record.method.partition("/")[0].lower(), record.rebalance)))
 
 
-def _measured(
-    layout: Layout, found: Sequence[Experiment], profile: str, papers_data: bool
-) -> list[Table]:
+def _added_methods(layout: Layout, rows: Sequence[Row]) -> list[str]:
+    """Plug-ins, controls and others that the paper has in none of its tables."""
+    if layout.improvement or "method" not in (*layout.rows, *layout.columns):
+        return []
+    in_paper = {part for own in layouts().values() for m in own.methods for part in m.split("+")}
+    seconds = {None, *(method.partition("+")[2] for method in layout.methods)}
+    added = []
+    for record in (row.first for row in rows):
+        is_new = _method(record).removesuffix(f"+{record.rebalance}") not in in_paper
+        has_new_second = record.rebalance and record.rebalance not in TITLES
+        if (is_new and record.rebalance in seconds) or has_new_second:
+            added.append(_method(record))
+    return list(dict.fromkeys(added))
+
+
+def _measured(layout: Layout, every: Sequence[Experiment]) -> list[Table]:
+    """`every` are of one profile and shot count, and all or none are on the paper's datasets."""
+
     # Of what differs only in its settings, the profile's own counts, or else the latest.
     def preference(row: Row) -> tuple[bool, int]:
         return not row.first.provenance.get("changed"), -row.age
 
-    pairs = [(row, e) for e in found for row in e.rows if _method(row.first) in layout.methods]
+    papers_data = every[0].first.dataset in layout.datasets
+    methods = [*layout.methods, *_added_methods(layout, [row for e in every for row in e.rows])]
+    pairs = [(row, e) for e in every for row in e.rows if _method(row.first) in methods]
     pairs.sort(key=lambda pair: preference(pair[0]))
     found = list({e.first.dataset: e for _, e in pairs}.values())  # one protocol for a dataset
-    rows = [row for row, e in pairs if e in found and row not in e.outdated]
-    if not rows:
+    rows = [row for row, e in pairs if e in found]
+    if not any(_method(row.first) in layout.methods for row in rows):
         return []
     # A learner brings its own backbone, and a pool's measures need none.
     index = {
@@ -125,15 +156,14 @@ def _measured(
     if papers_data and set(backbones) <= {*layout.backbones, ""}:
         backbones = layout.backbones or [""]
     groups = [backbones] if "backbone" in layout.rows else [[name] for name in backbones]
+    shown = set(index.values())
+    left_out = [row.title for e in every for row in e.rows if row not in shown]
+    shape = {"datasets": datasets, "methods": methods}
     return [
         _filled(
-            layout,
-            layout.model_copy(update={"datasets": datasets, "backbones": group}),
-            index,
-            profile,
-            found,
+            layout, layout.model_copy(update=shape | {"backbones": own}), index, found, left_out
         )
-        for group in groups
+        for own in groups
     ]
 
 
@@ -141,9 +171,10 @@ def _filled(
     paper: Layout,
     layout: Layout,
     index: Mapping[tuple[str, str, str], Row],
-    profile: str,
     found: Sequence[Experiment],
+    left_out: Sequence[str],
 ) -> Table:
+    profile = found[0].first.profile
     sole: Place = {
         axis: getattr(layout, f"{axis}s")[0] for axis in ("backbone", "dataset", "method", "metric")
     }
@@ -175,10 +206,12 @@ def _filled(
         )
         metrics.append(metrics[0])
     rows = [row for line in used for row in line if row]
-    changed = sorted({key for row in rows for key in row.first.provenance.get("changed", ())})
+    papers = [row for row in rows if _method(row.first) in paper.methods]
+    added = {_method(row.first): row.first.title for row in rows if row not in papers}
+    changed = sorted({key for row in papers for key in row.first.provenance.get("changed", ())})
     same_axes = layout.datasets == paper.datasets and layout.backbones in (paper.backbones, [""])
     beside = profile == "paper" and same_axes and not changed
-    printed = paper.values if beside else [[""] * len(line) for line in values]
+    printed = _printed(paper, layout) if beside else [[""] * len(line) for line in values]
     cells = [list(map(_cell, *lines)) for lines in zip(values, metrics, printed, strict=True)]
     notes = [
         "Mean ± standard deviation (seeds)."
@@ -186,13 +219,51 @@ def _filled(
     ]
     notes += ["An average needs every cell of its row, with the same seeds."] * layout.average
     notes += [f"Changed from the profile: {', '.join(changed)}."] * bool(changed)
+    if added:
+        notes.append(f"Not in the paper's table: {few(added.values())}.")
+    if left_out:
+        notes.append(
+            f"Left out for their method or their settings: {few(dict.fromkeys(left_out))}. "
+            "Without --table, `report` shows every row."
+        )
     notes += [note for e in found if len(found) == 1 for note in e.first.notes] + row_notes(rows)
-    where = [
-        NAMES.get(d, d) for d in layout.datasets if "dataset" not in (*layout.rows, *layout.columns)
-    ]
-    where += [name for name in layout.backbones if name and "backbone" not in layout.rows]
-    title = f"{layout.title}: measured, {', '.join([*where, f'profile {profile}'])}"
-    return _table(layout, title, cells, list(dict.fromkeys(notes)))
+    notes += [note for experiment in found for note in outdated_notes(experiment, rows)]
+    titles = dict(added)
+    for method in {_method(row.first) for row in rows if row.is_stand_in}:
+        titles[method] = titles.get(method, _method_title(method)) + STAND_IN_MARK
+    title = _title(layout, found[0].first)
+    return _table(layout, title, cells, list(dict.fromkeys(notes)), titles)
+
+
+def _title(layout: Layout, record: Record) -> str:
+    """It states what was run, where the paper's own title states what the paper ran."""
+    title, where = layout.title, []
+    if "dataset" not in (*layout.rows, *layout.columns):
+        where += [NAMES.get(dataset, dataset) for dataset in layout.datasets]
+    if "backbone" not in layout.rows:
+        where += filter(None, layout.backbones)
+    if shots := _shots(record):
+        title, replaced = re.subn(r"\d+-shot", f"{shots}-shot", title)
+        if not replaced:
+            where.append(f"{shots}-shot")
+    return f"{title}: measured, {', '.join([*where, f'profile {record.profile}'])}"
+
+
+def _printed(paper: Layout, layout: Layout) -> list[list[str]]:
+    """The published values in the shape of `layout`, which may have more methods."""
+
+    def lines(own: Layout) -> list[object]:
+        return [*_places(own, own.rows), *["improvement"] * own.improvement]
+
+    def columns(own: Layout) -> list[object]:
+        return [*_places(own, own.columns), *["average"] * own.average]
+
+    values = {
+        repr((down, across)): text
+        for down, line in zip(lines(paper), paper.values, strict=True)
+        for across, text in zip(columns(paper), line, strict=True)
+    }
+    return [[values.get(repr((d, a)), "") for a in columns(layout)] for d in lines(layout)]
 
 
 def _seeds(row: Row | None, metric: str) -> Seeds:

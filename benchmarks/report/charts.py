@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.report.experiments import Experiment, Row, grouped
+from benchmarks.report.experiments import STAND_IN_MARK, Experiment, Row, grouped
 from benchmarks.report.svg import Chart, Point
 from benchmarks.report.table import deviation
 from benchmarks.suites.catalogue import METRICS
@@ -27,7 +27,8 @@ def charts(experiment: Experiment) -> list[Chart]:
 
 def _name(row: Row, rows: Sequence[Row], title: str = "") -> str:
     several = rows[0].first.backbone != rows[-1].first.backbone
-    return (title or row.title) + f" · {row.first.backbone}" * several
+    mark = STAND_IN_MARK if row.is_stand_in else ""
+    return (title or row.title) + mark + f" · {row.first.backbone}" * several
 
 
 def _point(x: float, row: Row, metric: str) -> Point:
@@ -119,6 +120,6 @@ def _cost(experiment: Experiment, rows: Sequence[Row]) -> Chart:
             row, rows, row.title.replace(f", {row.first.point}", "", bool(row.first.point))
         )
         point = _point(max(row.seconds, 0.1), row, metric)
-        series.setdefault(name, []).append(point._replace(name=row.title))
+        series.setdefault(name, []).append(point._replace(name=row.label))
     seconds = "A worker's seconds for one seed"
     return Chart(f"{METRICS[metric]} against cost", seconds, METRICS[metric], series, log_x=True)

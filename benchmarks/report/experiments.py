@@ -1,8 +1,8 @@
-"""Sorts records into tables and rows. Records of different settings never share a cell."""
+"""Sorts records into tables and rows. Records of different inputs or code never share a cell."""
 
 import json
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -16,10 +16,12 @@ from methods.errors import few
 T = TypeVar("T")
 SHARED = (
     *("protocol", "score_on", "test_images_per_class", "longtail", "fewshot", "own_data"),
-    *("quality", "data"),
+    "quality",
 )
 """What decides the question that a table answers. Other settings only tell its rows apart."""
 ORDER = {name: number for number, name in enumerate(TITLES)}
+STAND_INS = {"miniature-sdxl": "SDXL", "miniature-clip": "CLIP", "random-qwen": "Qwen2.5-VL"}
+STAND_IN_MARK = " (stand-in)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class Row:
     """By seed, failures too."""
     age: int
     """0 for the row that was run last."""
+    latest: Record
 
     @cached_property
     def first(self) -> Record:
@@ -41,6 +44,17 @@ class Row:
     @cached_property
     def has_failed(self) -> bool:
         return any(record.error for record in self.records.values())
+
+    @cached_property
+    def is_stand_in(self) -> bool:
+        """Whether a generator that knows only drawn birds made its pool of photos."""
+        generator = self.first.settings.get("generator") or {}
+        return generator.get("model") in STAND_INS and self.first.dataset != "aviary"
+
+    @property
+    def label(self) -> str:
+        """Its title as tables and charts show it."""
+        return self.title + STAND_IN_MARK if self.is_stand_in else self.title
 
     def values(self, metric: str) -> list[float | None]:
         return [self.records[seed].metrics.get(metric) for seed in self.seeds]
@@ -90,24 +104,33 @@ class Experiment:
         return max(tally, key=lambda seeds: (tally[seeds], len(seeds)))
 
     @cached_property
-    def outdated(self) -> set[Row]:
-        """Those whose classifier had other code or precision than the latest row's."""
-        latest = min(self.rows, key=lambda row: row.age).first.provenance.get("harness")
-        return {row for row in self.rows if row.first.provenance.get("harness") != latest}
+    def outdated(self) -> dict[Row, list[str]]:
+        """The rows that were made otherwise than the latest, each with what differs."""
+        finished = (row for row in self.rows if not row.latest.error)
+        latest = min(finished, key=lambda row: row.age, default=self.rows[0]).latest
+        found = {row: list(_made_otherwise(row.latest, latest)) for row in self.rows}
+        return {row: own for row, own in found.items() if own and not row.latest.error}
 
     @cached_property
     def _plain(self) -> dict[Hashable, list[Row]]:
-        plain = (row for row in self.rows if not row.first.rebalance and not row.has_failed)
+        plain = (row for row in sorted(self.rows, key=lambda r: r.age) if not row.first.rebalance)
         return grouped(plain, lambda row: (row.first.method, row.first.backbone))
 
+    def counterparts(self, row: Row, method: str) -> list[Row]:
+        """That method's rows with the same classifier and, where both have one, the same pool.
+
+        The latest comes first.
+        """
+        return [
+            other
+            for other in self._plain.get((method, row.first.backbone), ())
+            if _same_settings(row.first, other.first, ("classifier", "vlm", "pool"))
+        ]
+
     def reference(self, row: Row, method: str) -> Row | None:
-        """That method's row with the same classifier and, where both have one, the same pool."""
-        own = row.first.settings
-        for other in self._plain.get((method, row.first.backbone), ()):
-            theirs = other.first.settings
-            keys = (key for key in ("classifier", "vlm", "pool") if key in own and key in theirs)
-            alike = all(own[key] == theirs[key] for key in keys)
-            if other is not row and alike and self.outdated.isdisjoint((row, other)):
+        """The latest of `counterparts` with which it can be compared."""
+        for other in self.counterparts(row, method):
+            if other is not row and not other.has_failed and {*row.seeds} & {*other.seeds}:
                 return other
         return None
 
@@ -124,45 +147,120 @@ def experiments(records: Sequence[Record]) -> list[Experiment]:
     ages = {id(record): age for age, record in enumerate(reversed(records))}
     found = []
     for kind in grouped(records, lambda r: (r.suite, r.dataset, r.profile)).values():
-        for label, own in _variants(kind, _question):
-            rows, superseded = [], 0
-            for same in grouped(
-                own, lambda r: (r.backbone, r.method, r.rebalance, r.point)
-            ).values():
-                for change, alike in _variants(same, lambda record: record.settings):
-                    # With the same settings, what other code or models gave is out of date.
-                    current = {r.seed: r for r in alike if _recipe(r) == _recipe(alike[-1])}
-                    superseded += len(alike) - len(current)
-                    title = alike[-1].title + f" ({change})" * bool(change)
-                    rows.append(Row(title, current, ages[id(alike[-1])]))
+        tables = list(grouped(kind, lambda r: json.dumps(question(r), sort_keys=True)).values())
+        for label, own in zip(_table_labels([t[-1] for t in tables]), tables, strict=True):
+            trials = grouped(own, lambda r: (r.backbone, r.method, r.rebalance, r.point))
+            rows = [row for same in trials.values() for row in _rows(same, ages)]
+            superseded = len(own) - sum(len(row.records) for row in rows)
             found.append(Experiment(label, sorted(rows, key=_place), superseded))
     return sorted(found, key=lambda one: (list(SUITES).index(one.first.suite), one.title))
 
 
-def _question(record: Record) -> dict[str, Any]:
-    given = record.settings | {"data": record.provenance.get("data")}
-    return {key: given[key] for key in SHARED if given.get(key) is not None}
+def question(record: Record) -> dict[str, Any]:
+    """What all the records of one table have in common."""
+    given = {key: record.settings.get(key) for key in SHARED}
+    given["data"] = record.provenance.get("data")
+    return {key: value for key, value in given.items() if value is not None}
 
 
-def _recipe(record: Record) -> Hashable:
-    known = record.provenance
-    return known.get("recipe") or (known.get("commit"), known.get("precision"))
-
-
-def _variants(
-    records: Sequence[Record], settings_of: Callable[[Record], Mapping[str, Any]]
-) -> list[tuple[str, list[Record]]]:
-    """Those with equal settings, each with the settings in which the groups differ."""
-    groups = list(grouped(records, lambda r: json.dumps(settings_of(r), sort_keys=True)).values())
-    if len(groups) == 1:
-        return [("", groups[0])]
-    flat = [dict(flatten(settings_of(group[0]))) for group in groups]
+def differing_keys(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+    flat = [dict(flatten(own)) for own in settings]
     keys = sorted({key for own in flat for key in own})
-    keys = [key for key in keys if any(own.get(key) != flat[0].get(key) for own in flat)]
+    return [key for key in keys if any(own.get(key) != flat[0].get(key) for own in flat)]
+
+
+def _rows(records: Sequence[Record], ages: Mapping[int, int]) -> Iterator[Row]:
+    """One method's rows. An edit of a file, a model or the code supersedes the row before it."""
+    latest: list[Record] = []
+    members: dict[Hashable, dict[int, Record]] = {}
+    for record in reversed(records):
+        if not any(_takes_the_place_of(own, record) for own in latest):
+            latest.append(record)
+            members[_identity(record)] = {}
+        lead = next((own for own in latest if _identity(own) == _identity(record)), None)
+        if lead and _pool_is_unchanged(record, lead):
+            members[_identity(lead)].setdefault(record.seed, record)
+    latest.reverse()
+    for change, lead in zip(_labels([own.settings for own in latest]), latest, strict=True):
+        title = f"{lead.title} ({change})" if change else lead.title
+        yield Row(title, members[_identity(lead)], ages[id(lead)], lead)
+
+
+def _identity(record: Record) -> tuple[Hashable, Hashable]:
+    """Of all its inputs but the seed, and of its code."""
+    known = record.provenance
+    if "inputs" in known:
+        return known["inputs"], known.get("code")
+    # Releases up to 0.3.2 stated only the settings, and one digest of the code and the models.
+    code = known.get("recipe") or (known.get("commit"), known.get("precision"))
+    return json.dumps(record.settings, sort_keys=True), code
+
+
+def _takes_the_place_of(later: Record, earlier: Record) -> bool:
+    return _identity(later)[0] == _identity(earlier)[0] or _same_settings(later, earlier)
+
+
+def _same_settings(one: Record, other: Record, keys: Sequence[str] | None = None) -> bool:
+    """In all of them, or in those of `keys` that both have."""
+    own, theirs = one.settings, other.settings
+    if keys:
+        own, theirs = ({k: s[k] for k in keys if k in own and k in theirs} for s in (own, theirs))
+    if one.provenance.get("version") == other.provenance.get("version"):
+        return own == theirs
+    return agree(own, theirs)
+
+
+def agree(one: Any, other: Any) -> bool:
+    """Whether settings are equal but for those that only one has, as when a release adds one."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(agree(one[key], other[key]) for key in one.keys() & other.keys())
+    return bool(one == other)
+
+
+def _pool_is_unchanged(record: Record, latest: Record) -> bool:
+    """Whether its folder of another tool's images was still the same when `latest` ran."""
+    if not (then := record.provenance.get("folders")):
+        return True
+    now, seed = latest.provenance["folders"], str(record.seed)
+    for key in (seed, "all"):
+        if key in now["digests"]:
+            return bool(now["digests"][key] == then["digests"].get(key))
+    return bool(now["place"] == then["place"])  # The user has cleared that seed's folder away.
+
+
+def _made_otherwise(record: Record, latest: Record) -> Iterator[str]:
+    own, theirs = record.provenance, latest.provenance
+    if own.get("harness") != theirs.get("harness"):
+        release = own.get("version")
+        since = f" (release {release})" if release != theirs.get("version") else ""
+        yield f"other code for the classifier{since}"
+    if own.get("precision") != theirs.get("precision"):
+        yield f"{own.get('precision')} in place of {theirs.get('precision')}"
+    for name, version in own.get("libraries", {}).items():
+        if (other := theirs.get("libraries", {}).get(name, version)) != version:
+            yield f"{name} {version} in place of {other}"
+    for name, weights in own.get("weights", {}).items():
+        if theirs.get("weights", {}).get(name, weights) != weights:
+            yield f"other weights of {name}"
+
+
+def _table_labels(records: Sequence[Record]) -> list[str]:
+    """The user's datasets of one name are told apart by their places."""
+    questions = [question(record) for record in records]
+    places = [record.provenance.get("source") for record in records]
+    if all(places) and len(set(places)) == len({own.get("data") for own in questions}):
+        questions = [own | {"data": place} for own, place in zip(questions, places, strict=True)]
+    return _labels(questions)
+
+
+def _labels(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Each one's values of the settings in which they differ."""
+    keys = differing_keys(settings)
+    flat = (dict(flatten(own)) for own in settings)
     labels = [few((f"{key} = {own.get(key)}" for key in keys), 3) for own in flat]
     if len(set(labels)) < len(labels):
         labels = [f"{label}; variant {number}" for number, label in enumerate(labels, 1)]
-    return list(zip(labels, groups, strict=True))
+    return labels
 
 
 def _place(row: Row) -> tuple[Any, ...]:

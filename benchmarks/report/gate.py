@@ -1,150 +1,180 @@
 """Holds the latest results against floors, ceilings and margins between methods."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from statistics import fmean
 
-from pydantic import Field, ValidationError, model_validator
-
-from benchmarks.config.load import read_toml
-from benchmarks.report.experiments import Experiment, Row
-from benchmarks.report.table import DIGITS, Cell, Table, deviation
+from benchmarks.report.experiments import Experiment, Row, experiments, question
+from benchmarks.report.history import Run, read_history
+from benchmarks.report.records import FAILURES, RECORDS, last_used, read_records
+from benchmarks.report.table import DIGITS, Cell, Table
+from benchmarks.report.thresholds import (
+    NAMES,
+    Check,
+    checks_for,
+    selecting_settings,
+    spelling,
+    unbounded_checks,
+)
 from methods.errors import InputError
-from methods.settings import Settings
 
-DEVIATIONS = 3
-"""Of one seed's result, so that a run of a single seed on other hardware passes too."""
-LEAST_POINTS, LEAST_SHARE = 2.0, 0.05
-"""A few seeds may agree by chance. The share is for metrics that are not in percent."""
-NAMES = ("suite", "dataset", "profile", "backbone", "method", "rebalance")
+COLUMNS = ("At least", "At most", "Was", "Now", "Moved", "Run", "Result")
 
 
-class Check(Settings):
-    """What is left out matches anything, but for `rebalance` and `point`."""
+class NoValue(Exception):
+    """A cell cannot be judged. It has a verdict, such as `MISSING`, and perhaps a note on why."""
 
-    suite: str | None = None
-    dataset: str | None = None
-    profile: str | None = None
-    backbone: str | None = None
-    method: str
-    rebalance: str | None = None
-    point: str = ""
-    metric: str
-    minus: str | None = None
-    """Another method. The bounds are then of the margin over it."""
-    at_least: float | None = None
-    at_most: float | None = None
-    was: float | None = None
-    """The value when the bounds were set."""
-
-    @model_validator(mode="after")
-    def _can_fail(self) -> Self:
-        if self.at_least is None and self.at_most is None:
-            raise ValueError("it needs at_least or at_most")
-        return self
-
-    @property
-    def label(self) -> str:
-        names = [getattr(self, name) for name in NAMES]
-        return " ".join(filter(None, [*names, self.point, self.minus and f"minus {self.minus}"]))
-
-    def matches(self, row: Row) -> bool:
-        first = row.first
-        same = all(getattr(self, name) in (None, getattr(first, name)) for name in NAMES)
-        return same and (self.rebalance, self.point) == (first.rebalance, first.point)
+    def __init__(self, verdict: str, note: str = "") -> None:
+        self.verdict, self.note = verdict, note
 
 
-class Thresholds(Settings):
-    check: list[Check] = Field(min_length=1)
+class Gate:
+    """The results in one folder."""
 
+    def __init__(self, out: Path) -> None:
+        has_results = any(any(out.glob(f"{kind}/*.json")) for kind in (RECORDS, FAILURES))
+        self.experiments = experiments(read_records(out)) if has_results else []
+        self.history, self.used = read_history(out), last_used(out)
+        self._runs: dict[str, int] = {}
+        """The number of each run that has been judged, by its description."""
 
-def read_thresholds(path: Path) -> list[Check]:
-    try:
-        return Thresholds.model_validate(read_toml(path), strict=True).check
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
-        raise InputError(
-            f"{path}, {place}: {first['msg'].removeprefix('Value error, ')}."
-        ) from None
+    def judge(self, checks: Sequence[Check]) -> tuple[Table, bool]:
+        """A line for each cell that a check matches, and whether all of them hold."""
+        lines, notes = [], list[str]()
+        for check in checks:
+            cells = list(self._latest(check))
+            if not cells:
+                lines.append(((check.label, check.metric), _cells(check, None, "", "MISSING")))
+            for experiment, row in cells:
+                try:
+                    bounded, now = _on_its_seeds(check, self._values(check, experiment, row))
+                    verdict = _verdict(bounded, now)
+                except NoValue as problem:
+                    bounded, now, verdict = check, None, problem.verdict
+                    notes.append(problem.note)
+                label = check.changed(**{name: getattr(row.first, name) for name in NAMES}).label
+                label += f" ({experiment.label})" if experiment.label else ""
+                run = str(self._runs.setdefault(self._run_of(row), len(self._runs) + 1))
+                lines.append(((label, check.metric), _cells(bounded, now, run, verdict)))
+        passed = sum(cells[-1].text == "ok" for _, cells in lines)
+        notes[:0] = (f"Run {number}: {run}" for run, number in self._runs.items())
+        notes = [note for note in dict.fromkeys(notes) if note]
+        title = f"{passed} of {len(lines)} checks hold"
+        table = Table(title, ("Cell", "Metric"), COLUMNS, lines, notes)
+        return table, passed == len(lines)
 
+    def new_checks(self) -> list[Check]:
+        """A bound for every cell, and for each row's margin over vanilla."""
+        checks: list[Check] = []
+        for experiment, row in self._latest(None):
+            settings = selecting_settings(experiment, self.experiments)
+            for check in unbounded_checks(row, experiment, settings):
+                try:
+                    checks += checks_for(check, self._values(check, experiment, row))
+                except NoValue as problem:
+                    if problem.verdict != "MISSING":
+                        raise InputError(f"No bounds were written. {problem.note}") from None
+        if not checks:
+            raise InputError("There is no result to put bounds on. Name the folder of --out.")
+        return sorted(checks, key=lambda check: (check.label, check.metric, str(check.settings)))
 
-def _values(experiment: Experiment, row: Row, metric: str, minus: str | None) -> list[float] | str:
-    """One for each seed, or what is wrong."""
-    other = experiment.reference(row, minus) if minus else None
-    if row.has_failed:
-        return "failed"
-    if minus and not (other and other.seeds == row.seeds):
-        return "missing"
-    theirs = other.values(metric) if other else [0.0] * len(row.seeds)
-    pairs = zip(row.values(metric), theirs, strict=True)
-    values = [a - b for a, b in pairs if a is not None and b is not None]
-    return values if len(values) == len(row.seeds) else "missing"
+    def _latest(self, check: Check | None) -> Iterator[tuple[Experiment, Row]]:
+        """Every table counts. Of its rows that differ only in their settings, the latest does."""
+        rows = ((experiment, row) for experiment in self.experiments for row in experiment.rows)
+        latest: dict[Hashable, tuple[Experiment, Row]] = {}
+        for experiment, row in sorted(rows, key=lambda pair: pair[1].age):
+            record = row.latest
+            if check is None or check.matches(record):
+                # A dataset that was edited where it lies takes the place of what it was.
+                table = question(record) | {"data": record.provenance.get("source")}
+                names = (getattr(record, name) for name in (*NAMES, "point"))
+                latest.setdefault((json.dumps(table, sort_keys=True), *names), (experiment, row))
+        return iter(latest.values())
 
+    def _values(self, check: Check, experiment: Experiment, row: Row) -> dict[int, float]:
+        """By seed."""
+        own = self._scores(check.metric, experiment, row)
+        if not check.minus:
+            return own
+        methods = {spelling(other.first.method): other.first.method for other in experiment.rows}
+        others = experiment.counterparts(row, methods.get(spelling(check.minus), ""))
+        if not others or others[0] is row:
+            raise NoValue("MISSING")
+        theirs = self._scores(check.metric, experiment, others[0])
+        if not own.keys() <= theirs.keys():
+            raise NoValue("MISSING", f"{others[0].title} lacks some seeds of {row.title}.")
+        return {seed: own[seed] - theirs[seed] for seed in own}
 
-def _newest_first(experiments: Sequence[Experiment]) -> list[tuple[Experiment, Row]]:
-    return sorted(((e, row) for e in experiments for row in e.rows), key=lambda p: p[1].age)
-
-
-def run_checks(experiments: Sequence[Experiment], checks: Sequence[Check]) -> tuple[Table, bool]:
-    """Every match must hold. Of rows that differ only in their settings, the latest counts."""
-    newest_first = _newest_first(experiments)
-    lines, passed = [], 0
-    for check in checks:
-        latest: dict[str, list[float] | str] = {}
-        for experiment, row in (pair for pair in newest_first if check.matches(pair[1])):
-            label = check.changed(**{name: getattr(row.first, name) for name in NAMES}).label
-            latest.setdefault(label, _values(experiment, row, check.metric, check.minus))
-        for label, values in (latest or {check.label: "missing"}).items():
-            now, verdict = None, str(values).upper()
-            if not isinstance(values, str):
-                now = sum(values) / len(values)
-                low = check.at_least is not None and now < check.at_least
-                high = check.at_most is not None and now > check.at_most
-                verdict = "TOO LOW" if low else "TOO HIGH" if high else "ok"
-            passed += verdict == "ok"
-            digits, moved = (
-                DIGITS.get(check.metric, 1),
-                None if now is None or check.was is None else now - check.was,
+    def _scores(self, metric: str, experiment: Experiment, row: Row) -> dict[int, float]:
+        if run := self._unfinished_since(row):
+            raise NoValue(
+                "STALE",
+                f"A later run was refused or stopped, or is still going: {run.command} "
+                f"({_minute(run.started)}). Let a run of these cells finish.",
             )
-            numbers = zip(
-                (check.at_least, check.at_most, check.was, now, moved), "----+", strict=True
-            )
-            cells = [Cell("" if v is None else f"{v:{sign}.{digits}f}", v) for v, sign in numbers]
-            lines.append(((label, check.metric), [*cells, Cell(verdict)]))
-    columns = ("At least", "At most", "Was", "Now", "Moved", "Result")
-    table = Table(f"{passed} of {len(lines)} checks hold", ("Cell", "Metric"), columns, lines)
-    return table, passed == len(lines)
+        if row.has_failed:
+            raise NoValue("FAILED", f"A seed of {row.title} failed.")
+        if row in experiment.outdated:
+            differences = "; ".join(experiment.outdated[row])
+            raise NoValue("OUTDATED", f"{row.title} was made with {differences}. Run it again.")
+        values = dict(zip(row.seeds, row.values(metric), strict=True))
+        if None in values.values():
+            raise NoValue("MISSING")
+        return {seed: value for seed, value in values.items() if value is not None}
+
+    def _unfinished_since(self, row: Row) -> Run | None:
+        """A run that may have been meant to replace this row."""
+        for run in reversed(self.history):
+            covers = run.cells is None or row.latest.cell in run.cells
+            if covers and not run.is_finished and run.started > self.used.get(row.latest.id, ""):
+                return run
+        return None
+
+    def _run_of(self, row: Row) -> str:
+        record = row.latest
+        used = self.used.get(record.id) or record.provenance.get("created", "")
+        runs = [run for run in self.history if record.cell in (run.cells or ())]
+        runs = [run for run in runs if run.is_finished and run.started <= used]
+        commit = record.provenance.get("commit")
+        parts = [
+            _minute(used),
+            commit and f"first made at commit {commit}",
+            f"seeds {', '.join(map(str, row.seeds))}",
+            runs and runs[-1].command,
+        ]
+        return "; ".join(str(part) for part in parts if part)
 
 
-def new_thresholds(experiments: Sequence[Experiment]) -> str:
-    """A floor and a ceiling for every cell, and for each row's margin over vanilla."""
-    newest_first = _newest_first(experiments)
-    checks = {(c.label, c.metric): c for pair in reversed(newest_first) for c in _checks_for(*pair)}
-    blocks = (
-        "".join(
-            f"{k} = {json.dumps(v, ensure_ascii=False)}\n"
-            for k, v in check.model_dump(exclude_defaults=True).items()
-        )
-        for _, check in sorted(checks.items())
-    )
-    return "\n".join(f"[[check]]\n{block}" for block in blocks)
+def _on_its_seeds(check: Check, values: dict[int, float]) -> tuple[Check, float]:
+    """The mean, and the check as it would have been written for the seeds that both have."""
+    if not check.seeds:
+        return check, fmean(values.values())
+    shared = [seed for seed in values if str(seed) in check.seeds]
+    if not shared:
+        seeds = ", ".join(check.seeds)
+        raise NoValue("OTHER SEEDS", f"Some bounds are for the seeds {seeds}. Run one of those.")
+    shift = fmean(check.seeds[str(seed)] for seed in shared) - fmean(check.seeds.values())
+    numbers = {name: getattr(check, name) for name in ("at_least", "at_most", "was")}
+    moved = {name: value + shift for name, value in numbers.items() if value is not None}
+    return check.changed(**moved), fmean(values[seed] for seed in shared)
 
 
-def _checks_for(experiment: Experiment, row: Row) -> Iterator[Check]:
-    if row.has_failed or len(row.seeds) < 2:
-        raise InputError(
-            f"{row.title} needs two seeds or more, and no failed one, to show a spread."
-        )
-    names = {name: getattr(row.first, name) for name in (*NAMES, "point")}
-    for metric, minus in [
-        *((m, None) for m in experiment.columns),
-        (row.first.headline, "vanilla"),
-    ]:
-        if not isinstance(values := _values(experiment, row, metric, minus), str):
-            digits, mean = DIGITS.get(metric, 1), sum(values) / len(values)
-            least = LEAST_SHARE * abs(mean) if metric in DIGITS else LEAST_POINTS
-            reach = max(DEVIATIONS * (deviation(values) or 0), least)
-            low, was, high = (round(mean + side * reach, digits) for side in (-1, 0, 1))
-            yield Check(**names, metric=metric, minus=minus, at_least=low, at_most=high, was=was)
+def _verdict(check: Check, now: float) -> str:
+    if check.at_least is not None and now < check.at_least:
+        return "TOO LOW"
+    if check.at_most is not None and now > check.at_most:
+        return "TOO HIGH"
+    return "ok"
+
+
+def _cells(check: Check, now: float | None, run: str, verdict: str) -> list[Cell]:
+    digits = DIGITS.get(check.metric, 1)
+    values = (check.at_least, check.at_most, check.was, now)
+    cells = [Cell("" if value is None else f"{value:.{digits}f}", value) for value in values]
+    moved = "" if now is None or check.was is None else f"{now - check.was:+z.{digits}f}"
+    return [*cells, Cell(moved), Cell(run), Cell(verdict)]
+
+
+def _minute(time: str) -> str:
+    return time and time[:16].replace("T", " ") + " UTC"

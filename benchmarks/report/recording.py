@@ -3,22 +3,28 @@
 import platform
 import subprocess
 from base64 import b64encode
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from shutil import which
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_jsonable_python
 
 from benchmarks import __version__
 from benchmarks.classifier.metrics import Scores
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.dataset import Exam
 from benchmarks.execution.failures import Failure
-from benchmarks.graph.code import digest, fingerprint, library_versions
+from benchmarks.files import printable
+from benchmarks.graph.code import code_of, digest, library_versions
+from benchmarks.graph.origin import Origin
 from benchmarks.graph.seal import Seal
+from benchmarks.graph.stages import Stage
 from benchmarks.report.costs import cost_of
+from benchmarks.report.history import now
+from benchmarks.report.identity import code_digest, inputs_digest
 from benchmarks.report.records import Outcomes, Record
 from benchmarks.report.summary import method_notes, protocol_notes
 from benchmarks.stages.outputs import COUNTS, LOSSES, SCORES
@@ -26,15 +32,27 @@ from benchmarks.suites.plan import Trial
 from benchmarks.suites.trials import SuitePlan
 
 CURVE_POINTS = 100
-HARNESS = ("benchmarks.stages.frozen", "benchmarks.stages.evaluation")
-"""With what they import, the code that trains and scores every method's classifier."""
+SHARDS = ("render", "adopt", "caption", "write")
+"""There may be thousands of these. The seals of the outputs that use them name them."""
+HARNESS = (
+    "benchmarks.classifier.model:Classifier",
+    *(f"benchmarks.stages.learning:{name}" for name in ("train", "train_features")),
+    *(f"benchmarks.stages.frozen:{name}" for name in ("encode_views", "train_frozen")),
+    *(f"benchmarks.stages.evaluation:{name}" for name in ("test_features", "evaluate")),
+)
+"""With what they call, the code that trains and scores every method's classifier."""
 
 
-def make_record(trial: Trial, plan: SuitePlan, failure: Failure | None = None) -> Record:
-    """With a `failure`, of a trial that did not finish; an empty one, of one yet to run."""
+def make_record(
+    trial: Trial, plan: SuitePlan, failure: Failure | None = None, table: str | None = None
+) -> Record:
+    """With a `failure`, of a trial that did not finish; an empty one, of one yet to run.
+
+    `table` is its `run_name`, if that is not the usual one.
+    """
     setup, train, lineage = plan.setup, trial.train, trial.result.lineage()
     scores = Scores()
-    pool, curve = dict.fromkeys(("synthetic", "kept"), [0] * len(train.classes)), []
+    pool, curve = dict.fromkeys(("synthetic", "kept"), _planned_pool(trial)), []
     version = None
     if failure is None:
         version = Seal.read(trial.result.job.folder).version
@@ -46,14 +64,22 @@ def make_record(trial: Trial, plan: SuitePlan, failure: Failure | None = None) -
     summary = {} if failure else (trial.classifier or trial.result).job.summary()
     machine = {name: summary[name] for name in summary.keys() - {"seconds", "warnings"}}
     done = (stage.job for stage in lineage if stage.job.is_done)
-    models = {name: revision for stage in lineage for name, revision in stage.revisions.items()}
-    code = sorted({item for stage in lineage for item in stage.job.code.items()})
-    hardware = (plan.machine.device, plan.machine.precision)
+    models = {name: model for stage in lineage for name, model in stage.models.items()}
     parts = {"dataset": setup.dataset, "method": trial.method, "rebalance": trial.rebalance}
-    settings = _settings(trial, setup)
+    typed = _settings(trial, setup)
+    settings = to_jsonable_python(typed)
+    inputs, code = inputs_digest(trial, plan, typed), code_digest(trial)
+    folders = plan.folders.get(trial.method)
+    names = (setup.suite.name, setup.dataset.name, setup.profile, trial.method.name)
+    optional = {
+        "reused": _reused(lineage),
+        "folders": folders,
+        "source": setup.dataset.source and printable(setup.dataset.source),
+        "table": table,
+    }
     bearing = (*(f"{name}." for name in settings), f"backbones.{trial.backbone}.")
     return Record(
-        id=digest(repr((trial.result.key, settings, plan.data, plan.headline))),
+        id=digest(repr((trial.result.key, names, settings, inputs, code, folders, plan.headline))),
         suite=setup.suite.name,
         dataset=setup.dataset.name,
         profile=setup.profile,
@@ -89,25 +115,56 @@ def make_record(trial: Trial, plan: SuitePlan, failure: Failure | None = None) -
         provenance={
             "version": __version__,
             "commit": _commit(),
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "created": now(),
             "python": platform.python_version(),
-            "libraries": library_versions(),
-            "models": models,
-            "recipe": digest(repr((code, sorted(models.items()), library_versions(), hardware))),
-            "harness": digest(
-                repr((list(map(fingerprint, HARNESS)), library_versions(), hardware))
-            ),
+            "libraries": _libraries(lineage),
+            "models": {name: model.revision for name, model in models.items()},
+            "weights": {name: model.digest for name, model in models.items()},
+            "inputs": inputs,
+            "code": code,
+            "harness": code_of(*HARNESS).digest,
             "changed": [key for key in setup.changed if f"{key}.".startswith(bearing)],
             "data": plan.data,
             "split": digest(repr([picture.identity for picture in train.pictures])),
             "pool": trial.pool and trial.pool.key,
             "output": version,
+            "outputs": [stage.key for stage in lineage if stage.kind not in SHARDS],
             "test_images": len(scores.predictions),
             "selection": "last step",
             **dict(sorted(machine.items())),
+            **{name: value for name, value in optional.items() if value},
         },
         cost={"classifier_steps": len(curve), **cost_of(trial, sum(pool["synthetic"]))},
     )
+
+
+def _planned_pool(trial: Trial) -> list[int]:
+    """Each class's images in a pool from another tool, which are known before it is copied."""
+    shards = [up for up in trial.pool.inputs if up.kind == "adopt"] if trial.pool else []
+    labels = [label for shard in shards for label in shard.job.arguments["images"].labels]
+    counts = np.bincount(np.array(labels, int), minlength=len(trial.train.classes))
+    if trial.pool and shards:
+        counts = np.minimum(counts, trial.pool.job.arguments["counts"])
+    return list(counts.tolist())
+
+
+def _libraries(lineage: Sequence[Stage]) -> dict[str, str]:
+    """The versions that made its outputs, which for cached ones may not be those installed."""
+    versions: dict[str, dict[str, None]] = {}
+    for stage in lineage:
+        made = Origin.read(stage.job.folder).libraries if stage.job.is_done else {}
+        for name, version in made.items():
+            versions.setdefault(name, {})[version] = None
+    return library_versions() | {name: " and ".join(own) for name, own in versions.items()}
+
+
+def _reused(lineage: Sequence[Stage]) -> dict[str, list[str]]:
+    """For each kind of stage that other code made, what has changed in it since."""
+    changes: dict[str, set[str]] = {}
+    for stage in lineage:
+        if stage.earlier and stage.job.is_reused:
+            changes.setdefault(stage.kind, set()).update(stage.earlier.changes)
+    return {kind: sorted(own) for kind, own in changes.items()}
 
 
 def _outcomes(scores: Scores, exam: Exam, headline: str) -> Outcomes | None:
@@ -123,6 +180,7 @@ def _outcomes(scores: Scores, exam: Exam, headline: str) -> Outcomes | None:
 def _settings(trial: Trial, setup: Setup) -> dict[str, Any]:
     """Only those that bear on this trial."""
     config, method = setup.config, trial.method
+    sees_names = method.kind != "mixer" or setup.suite.name == "vlm"
     bearing = {
         "fewshot": setup.protocol.few_shot,
         "own_data": setup.dataset.source,
@@ -132,19 +190,20 @@ def _settings(trial: Trial, setup: Setup) -> dict[str, Any]:
         "captioner": method.uses_captions,
         "prompts": method.uses_prompts,
         "rebalance_views": trial.rebalance,
+        "meta_class": sees_names,
+        "meta_classes": sees_names and config.meta_classes,
     }
     used = {"longtail", "test_images_per_class", "score_on", method.name}
     used |= {name for name, bears in bearing.items() if bears}
     used |= {trial.rebalance.name} if trial.rebalance else set()
     extra: dict[str, Any] = {"protocol": setup.protocol.name}
     if method.kind != "learner" and trial.backbone in config.backbones:
-        extra["classifier"] = config.backbones[trial.backbone].model_dump(mode="json")
+        extra["classifier"] = config.backbones[trial.backbone]
     if size := trial.pool_settings:
-        extra |= {"pool": size.model_dump(mode="json"), "policy": size.policy}
+        extra |= {"pool": size, "policy": size.policy}
     if method.uses_generator:
-        parts = config.generation(method)._asdict().items()
-        extra |= {name: part and part.model_dump(mode="json") for name, part in parts}
-    return config.model_dump(mode="json", include=used) | extra
+        extra |= config.generation(method)._asdict()
+    return {name: value for name, value in config if name in used} | extra
 
 
 @cache

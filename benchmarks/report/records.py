@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,11 +10,14 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from benchmarks.files import file_name, write_json, write_text
+from benchmarks.graph.code import digest
+from benchmarks.report.history import now
 from methods.built_in import BUILT_IN
 from methods.errors import InputError
 
 RECORDS, FAILURES, DAMAGED, USED = "records", "failures", "damaged", "used.json"
 TITLES = {entry.name: entry.title for entry in BUILT_IN}
+NUMBERS = {"metrics", "classes", "outcomes"}
 
 
 class Outcomes(BaseModel, frozen=True):
@@ -84,10 +87,16 @@ class Record(BaseModel, frozen=True):
         return "_".join(filter(None, parts))
 
     @property
+    def cell(self) -> str:
+        """Which method ran on what, whatever its settings, seed and backbone."""
+        return f"{self.suite} {self.dataset} {self.profile} {self.method}"
+
+    @property
     def run_name(self) -> str:
         """What its table, its sheets and its parent run in MLflow are called."""
         held_out = "-held-out" * (self.settings.get("score_on") == "held-out")
-        return file_name(f"{self.suite}-{self.dataset}-{self.profile}{held_out}")
+        usual = file_name(f"{self.suite}-{self.dataset}-{self.profile}{held_out}")
+        return str(self.provenance.get("table", usual))
 
     def save(self, out: Path) -> "Record":
         """Returns the record as it is stored: a result that is already there stays as it is."""
@@ -102,7 +111,11 @@ class Record(BaseModel, frozen=True):
         if not path.exists():
             write_text(path, self.model_dump_json() + "\n")
         failure.unlink(missing_ok=True)
-        return read_record(path)
+        if (stored := read_record(path))._has_the_numbers_of(self):
+            return stored
+        # It was made anew and came out differently, as it may under another torch.
+        new_id = digest(repr((self.id, self.provenance.get("output"))))
+        return self.model_copy(update={"id": new_id}).save(out)
 
     def _is_damaged_in(self, path: Path) -> bool:
         """Cut short, or with other numbers than the very output that it was made of."""
@@ -111,10 +124,10 @@ class Record(BaseModel, frozen=True):
         except ValidationError as error:
             return not _is_newer(error)
         same_output = stored.provenance.get("output") == self.provenance.get("output")
-        numbers = {"metrics", "classes", "outcomes"}
-        return same_output and stored.model_dump(include=numbers) != self.model_dump(
-            include=numbers
-        )
+        return same_output and not stored._has_the_numbers_of(self)
+
+    def _has_the_numbers_of(self, other: "Record") -> bool:
+        return self.model_dump_json(include=NUMBERS) == other.model_dump_json(include=NUMBERS)
 
 
 def _is_newer(error: ValidationError) -> bool:
@@ -133,15 +146,27 @@ def read_record(path: Path) -> Record:
 def mark_used(out: Path, records: Iterable[Record]) -> None:
     """A run of older code finds its records cached, and they must count as the latest again."""
     with FileLock(out / f".{USED}.lock"):
-        now = datetime.now(UTC).isoformat()
-        write_json(out / USED, _used(out) | {record.id: now for record in records})
+        time = now()
+        write_json(out / USED, last_used(out) | {record.id: time for record in records})
 
 
-def _used(out: Path) -> dict[str, str]:
+def last_used(out: Path) -> dict[str, str]:
+    """When a run that came to its end last had each record, by the record's id."""
     try:
         return dict(json.loads((out / USED).read_bytes()))
     except (FileNotFoundError, ValueError):
         return {}  # records then count by when they were made
+
+
+def table_name(out: Path, record: Record) -> str:
+    """Its usual `run_name`, or a longer one if the folder has that name for other data."""
+    data = record.provenance["data"]
+    for path in (out / RECORDS).glob(f"{record.suite}_*.json"):
+        with suppress(InputError):  # A damaged record is mended or named later.
+            other = read_record(path)
+            if other.run_name == record.run_name and other.provenance.get("data") != data:
+                return f"{record.run_name}.{data[:8]}"
+    return record.run_name
 
 
 def read_records(out: Path) -> list[Record]:
@@ -149,8 +174,11 @@ def read_records(out: Path) -> list[Record]:
     paths = [path for kind in (RECORDS, FAILURES) for path in (out / kind).glob("[!.]*.json")]
     if not paths:
         raise InputError(f"{out} has no {RECORDS}/. Name the folder that `run` wrote with --out.")
-    used = _used(out)
-    return sorted(
-        map(read_record, paths),
-        key=lambda r: (used.get(r.id, r.provenance.get("created", "")), not r.error, r.id),
-    )
+    used = last_used(out)
+
+    def order(record: Record) -> tuple[str, bool, str]:
+        # A success removes its failure, so where there are both, the failure came later.
+        time = used.get(record.id, record.provenance.get("created", ""))
+        return time, bool(record.error), record.id
+
+    return sorted(map(read_record, paths), key=order)

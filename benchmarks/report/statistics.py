@@ -14,6 +14,9 @@ from benchmarks.report.records import Outcomes
 
 LEVEL = 0.95
 RESAMPLES = 1000
+FEWEST_IMAGES = 5
+"""In each class or group that is resampled by itself. A bootstrap of n images shows only
+(n - 1) / n of their variance, and none of one image's."""
 Interval = tuple[float, float]
 
 
@@ -26,8 +29,8 @@ class Difference:
 
 
 def t_interval(differences: Sequence[float]) -> Interval | None:
-    """One seed says nothing of the spread."""
-    if (count := len(differences)) < 2:
+    """One seed says nothing of the spread, and nor do a few that agree on a coarse test."""
+    if (count := len(differences)) < 2 or np.ptp(differences) < 1e-9:
         return None
     mean, error = np.mean(differences), np.std(differences, ddof=1) / np.sqrt(count)
     reach = stdtrit(count - 1, (1 + LEVEL) / 2) * error
@@ -72,6 +75,11 @@ def _steps(stratum: int) -> np.ndarray:
     return (np.random.default_rng(stratum).permutation(RESAMPLES) + 0.5) / RESAMPLES
 
 
+def has_thin_test(row: Row) -> bool:
+    """Whether it has too few test images for an interval over them."""
+    return bool(row.first.outcomes and min(row.first.outcomes.strata) < FEWEST_IMAGES)
+
+
 def _hits(outcomes: Outcomes) -> np.ndarray:
     bits = np.frombuffer(b64decode(outcomes.hits), np.uint8)
     return np.unpackbits(bits, count=sum(outcomes.strata)).view(np.int8)
@@ -94,8 +102,9 @@ def difference(row: Row, other: Row, metric: str | None = None) -> Difference | 
     outcomes = [(a.outcomes, b.outcomes) for a, b in pairs if a.outcomes and b.outcomes]
     # Held-out images differ from seed to seed, so they cannot be paired across seeds.
     can_pair = len(outcomes) == len(pairs) and row.first.settings.get("score_on") != "held-out"
-    if can_pair and metric == row.first.headline:
+    if can_pair and metric == row.first.headline and not has_thin_test(row):
         totals = np.sum([_hits(a) - _hits(b) for a, b in outcomes], axis=0)
         low, high = bootstrap(totals, outcomes[0][0].strata)
-        over_images = (100 * low / len(pairs), 100 * high / len(pairs))
+        if low < high:  # Images that all agree do not show that other images would.
+            over_images = (100 * low / len(pairs), 100 * high / len(pairs))
     return Difference(sum(gaps) / len(gaps), len(gaps), t_interval(gaps), over_images)

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from benchmarks.report.experiments import Experiment, Row, grouped
-from benchmarks.report.statistics import Interval, difference
+from benchmarks.report.experiments import STAND_INS, Experiment, Row, grouped
+from benchmarks.report.records import Record
+from benchmarks.report.statistics import FEWEST_IMAGES, Interval, difference, has_thin_test
 from benchmarks.report.table import FAILED, UNDEFINED, Cell, Table, cell
 from benchmarks.suites.catalogue import METRICS
 from methods.errors import few
 
 REFERENCES = {"vanilla": "Vanilla", "copies": "Copies"}
-STAND_INS = {"miniature-sdxl": "SDXL", "miniature-clip": "CLIP", "random-qwen": "Qwen2.5-VL"}
+THIN_TEST = (
+    f"An interval over test images needs {FEWEST_IMAGES} of them in each class or group that the "
+    "headline averages."
+)
 
 
 def suite_tables(experiment: Experiment) -> list[Table]:
@@ -22,7 +26,7 @@ def suite_tables(experiment: Experiment) -> list[Table]:
         seeds = f"{done} of {len(row.seeds)}" if row.has_failed else str(done)
         if row.seeds != experiment.seeds:
             seeds += f" (seed{'s' * (len(row.seeds) > 1)} {', '.join(map(str, row.seeds))})"
-        rows.append(((row.first.backbone, row.title)[-len(labels) :], [*cells, Cell(seeds, done)]))
+        rows.append(((row.first.backbone, row.label)[-len(labels) :], [*cells, Cell(seeds, done)]))
     title = f"{experiment.title}: measured, mean ± standard deviation over seeds"
     columns = [*(METRICS[metric] for metric in experiment.columns), "Seeds"]
     return [Table(title, labels, columns, rows, notes_of(experiment)), *_differences(experiment)]
@@ -41,12 +45,16 @@ def _differences(experiment: Experiment) -> Iterator[Table]:
                     Cell(str(gap.seeds), gap.seeds),
                 )
                 cells = [mean, interval(gap.over_seeds), interval(gap.over_images), seeds]
-                rows.append(((row.first.backbone, row.title), cells))
+                label = row.label
+                if len(experiment.counterparts(row, method)) > 1:
+                    label += f", against {other.title}"
+                rows.append(((row.first.backbone, label), cells))
         if rows:
             metric = METRICS[experiment.first.headline]
             title = f"{experiment.title}: {metric} minus that of {name}, paired by seed"
             columns = ("Difference", "95% over seeds", "95% over test images", "Seeds")
-            yield Table(title, ("Backbone", "Method"), columns, rows)
+            notes = [THIN_TEST] if any(map(has_thin_test, experiment.rows)) else []
+            yield Table(title, ("Backbone", "Method"), columns, rows, notes)
 
 
 def notes_of(experiment: Experiment) -> list[str]:
@@ -54,15 +62,22 @@ def notes_of(experiment: Experiment) -> list[str]:
     rows = experiment.rows
     notes = [note for row in rows for note in row.first.notes]
     notes += row_notes(rows)
-    if outdated := [row.title for row in rows if row in experiment.outdated]:
-        notes.append(
-            f"Of other code or precision than the rest, and not compared: {few(outdated)}."
-        )
+    notes += outdated_notes(experiment, rows)
     if experiment.superseded:
         notes.append(
-            f"{experiment.superseded:,} earlier records, of other code or models, are left out."
+            f"{experiment.superseded:,} earlier records, of other code, models or files, are left "
+            "out."
         )
     return list(dict.fromkeys(notes))
+
+
+def outdated_notes(experiment: Experiment, rows: Iterable[Row]) -> list[str]:
+    outdated = (row for row in rows if row in experiment.outdated)
+    return [
+        f"{few(dict.fromkeys(row.title for row in own))}: made earlier, with {differences}. That "
+        "may be part of a difference from the later rows."
+        for differences, own in grouped(outdated, lambda r: few(experiment.outdated[r])).items()
+    ]
 
 
 def row_notes(rows: Sequence[Row]) -> list[str]:
@@ -79,6 +94,8 @@ def row_notes(rows: Sequence[Row]) -> list[str]:
     if len(bases) > 1:
         shared = len(set(bases.values())) == 1
         notes.append(f"The generators are on {'the same base' if shared else 'different bases'}.")
+    if any(row.is_stand_in for row in rows):
+        notes.append("A row marked (stand-in) does not show what its method can do on photos.")
     return notes + stand_ins(rows)
 
 
@@ -91,10 +108,27 @@ def stand_ins(rows: Sequence[Row]) -> list[str]:
     ]
 
 
+def _provenance_notes(records: Sequence[Record]) -> Iterator[str]:
+    reused = [pair for r in records for pair in r.provenance.get("reused", {}).items()]
+    if reused:
+        kinds = few(dict.fromkeys(kind for kind, _ in reused))
+        changes = few(dict.fromkeys(change for _, own in reused for change in own), 3)
+        yield f"reuses outputs of earlier code ({kinds}). Changed since: {changes}."
+    versions: dict[str, set[str]] = {}
+    for record in (record for record in records if not record.error):
+        for name, own in record.provenance.get("libraries", {}).items():
+            versions.setdefault(name, set()).update(own.split(" and "))
+    if mixed := [
+        f"{name} {' and '.join(sorted(own))}" for name, own in versions.items() if len(own) > 1
+    ]:
+        yield f"made with more than one version of a library: {few(mixed)}."
+
+
 def _own_notes(row: Row) -> Iterable[str]:
     records = list(row.records.values())
-    yield from row.first.method_notes
+    yield from row.latest.method_notes
     yield from (f"in seed {r.seed}, {warning}" for r in records for warning in r.warnings)
+    yield from _provenance_notes(records)
     yield from (f"failed ({record.error})." for record in records if record.error)
     yield from (
         f"{METRICS[metric]} is n/a: {why}."

@@ -5,8 +5,10 @@ import json
 import logging
 import os
 import re
+import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -25,12 +27,30 @@ PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT
 """MLflow's own would keep a finished run waiting for minutes on a server that is down."""
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 """Or its UI opens on the pages for language models."""
-DATABASE = "mlflow.db"
+DATABASE, ARTIFACTS = "mlflow.db", "mlartifacts"
 REMOTE = "MLFLOW_TRACKING_URI"
 
 
 def tracking_uri(out: Path) -> str:
     return f"sqlite:///{quote((out / DATABASE).resolve().as_posix(), safe='/:')}"
+
+
+def claim_store(out: Path) -> None:
+    """Points the store at this folder's artifacts.
+
+    MLflow keeps their whole paths, so the store of a copied folder would write into the original.
+    Its client cannot change them.
+    """
+    here = (out / ARTIFACTS).resolve().as_uri()
+    with closing(sqlite3.connect(out / DATABASE, timeout=60)) as db, db:
+        places = {own for (own,) in db.execute("SELECT artifact_location FROM experiments")}
+        for old in (own for own in places - {here} if own.endswith(f"/{ARTIFACTS}")):
+            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                db.execute(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:old) + 1) "
+                    f"WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
+                    {"here": here, "old": old},
+                )
 
 
 def mirror(out: Path, records: Sequence[Record]) -> str | None:
@@ -61,9 +81,9 @@ def _key(record: Record) -> str:
 
 
 def _artifacts(out: Path, name: str) -> list[Path]:
-    return sorted(
-        [*out.glob(f"tables/{glob.escape(name)}.md"), *out.glob(f"sheets/{glob.escape(name)}-*")]
-    )
+    sheets = out.glob(f"sheets/{glob.escape(name)}-*")
+    own = (path for path in sheets if not path.name.startswith(f"{name}-held-out"))
+    return sorted([*out.glob(f"tables/{glob.escape(name)}.md"), *own])
 
 
 def _log(out: Path, uri: str, records: Sequence[Record]) -> None:
@@ -76,6 +96,8 @@ def _log(out: Path, uri: str, records: Sequence[Record]) -> None:
         with tempfile.TemporaryDirectory(prefix=f".{DATABASE}.", dir=out) as draft:
             MlflowClient(tracking_uri(Path(draft)))
             Path(draft, DATABASE).rename(out / DATABASE)
+    if not os.environ.get(REMOTE):
+        claim_store(out)
     client = MlflowClient(uri)
     for title, own in grouped(records, lambda r: f"{r.suite}-{r.dataset}").items():
         if experiment := client.get_experiment_by_name(title):
@@ -83,7 +105,7 @@ def _log(out: Path, uri: str, records: Sequence[Record]) -> None:
                 client.restore_experiment(experiment.experiment_id)
             experiment_id = experiment.experiment_id
         else:
-            place = None if os.environ.get(REMOTE) else (out / "mlartifacts").resolve().as_uri()
+            place = None if os.environ.get(REMOTE) else (out / ARTIFACTS).resolve().as_uri()
             experiment_id = client.create_experiment(title, place, KIND)
         _log_experiment(client, experiment_id, out, own)
 
@@ -108,12 +130,14 @@ def _log_experiment(client: Any, experiment_id: str, out: Path, records: Sequenc
             if run.info.status != "FINISHED":
                 _log_record(client, run, record)
         files = _artifacts(out, str(name))
-        if parent.data.tags.get("files") != (
-            content := digest(repr([f.read_bytes() for f in files]))
-        ):
+        content = digest(repr([file.read_bytes() for file in files]))
+        # Several folders may log to one server, and each has tables of its own.
+        place = digest(str(out.resolve()))[:8] if os.environ.get(REMOTE) else None
+        tag = f"files-{place}" if place else "files"
+        if parent.data.tags.get(tag) != content:
             for file in files:
-                client.log_artifact(parent.info.run_id, str(file))
-            client.set_tag(parent.info.run_id, "files", content)
+                client.log_artifact(parent.info.run_id, str(file), place)
+            client.set_tag(parent.info.run_id, tag, content)
         client.set_terminated(parent.info.run_id)
 
 

@@ -44,13 +44,13 @@ def _mean(pool: Sequence[PoolImage], of: Callable[[Sequence[PoolImage], Any], Te
     return torch.cat([of(*batch).float().cpu() for batch in _batches(pool)]).mean().item()
 
 
-def dreamsim(out: Path, *, sample: Path, train: ImageSet, folder: str) -> None:
+def dreamsim(out: Path, *, sample: Path, train: ImageSet, folder: Path) -> None:
     from benchmarks.quality.dreamsim import load_dreamsim
 
     pool = read_pool(sample)
     if any(image.request.source < 0 for image in pool):
         return MEASURED.write(out, {"dreamsim": "the images' sources are not known"})
-    distances = load_dreamsim(Path(folder))
+    distances = load_dreamsim(folder)
 
     def to_sources(batch: Sequence[PoolImage], images: list[Image.Image]) -> Tensor:
         return distances([load(train.pictures[i.request.source], SEEN_AT) for i in batch], images)

@@ -19,6 +19,8 @@ CAPTIONED_SIZE = 256
 
 
 def caption(out: Path, *, images: ImageSet, model: TextModelSettings) -> None:
+    if not len(images):
+        return write_json(out / TEXTS, [])
     from methods.text.captioner import Captioner  # imports transformers
 
     captioner, captions = Captioner(model), []

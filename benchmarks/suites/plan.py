@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.config.settings import Config
 from benchmarks.datasets.dataset import Dataset, Exam
-from benchmarks.datasets.outside_pool import read_outside_pool
+from benchmarks.datasets.outside_pool import folder_for, read_outside_pool
 from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.stages import Graph, Stage
 from benchmarks.suites.catalogue import SUITES, Suite
@@ -74,6 +74,11 @@ class SeedPlan(PoolPlan):
         super().__init__(graph, config, dataset, train, seed)
         self.dataset, self.protocol = dataset, protocol
 
+    @cached_property
+    def _without_meta_classes(self) -> ImageSet:
+        """Our classifier reads no names, so another meta-class must not train it again."""
+        return replace(self.train, classes=tuple(replace(c, meta="") for c in self.train.classes))
+
     def held_out(self) -> Exam:
         """The training images that the split leaves out."""
         whole, used = self.dataset.train, set(map(str, self.train.pictures))
@@ -117,6 +122,8 @@ class SeedPlan(PoolPlan):
             learner = self.reference(method)
             assert isinstance(learner.settings, LearnerSettings)
             backbone = Path(learner.settings.backbone.model).name
+        else:
+            data["train"] = self._without_meta_classes
         if settings.frozen and method.kind != "learner":
             trained = self._frozen(method, settings, data, exam.images)
         else:
@@ -157,10 +164,8 @@ class SeedPlan(PoolPlan):
         return self.reference(method if method and is_mixer else registry.method("vanilla"))
 
     def _adopt_folder(self, method: Entry, exam: Exam) -> None:
-        folder, gamma = (
-            Path(str(method.folder).replace("{seed}", str(self.seed))),
-            self.config.outside_pools.gamma,
-        )
+        assert method.folder
+        folder, gamma = folder_for(method.folder, self.seed), self.config.outside_pools.gamma
         self.adopt(
             method,
             read_outside_pool(
@@ -221,7 +226,7 @@ class SeedPlan(PoolPlan):
                 encoder=settings.encoder,
                 augmentation=settings.augmentation,
                 mixer=mixer,
-                train=self.train,
+                train=data["train"],
                 pool=of_pool,
                 views=settings.views,
                 seed=self.seed,

@@ -10,7 +10,7 @@ from benchmarks.datasets.dataset import Dataset
 from benchmarks.datasets.outside_pool import OutsidePool
 from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.stages import Graph, Stage
-from benchmarks.suites.settings import PoolSettings
+from benchmarks.suites.settings import MOST_IMAGES, MOST_SHARDS, PoolSettings
 from methods.data.images import ImageSet
 from methods.entry import Entry
 from methods.errors import InputError
@@ -30,6 +30,19 @@ def spans(total: int, size: int) -> list[tuple[int, int]]:
     return [(total * i // count, total * (i + 1) // count) for i in range(count)]
 
 
+def _refuse_too_large(images: int, shard_size: int) -> None:
+    if images > MOST_IMAGES:
+        raise InputError(
+            f"A pool of {images:,} images is over the limit of {MOST_IMAGES:,}. Lower "
+            "pool.multiplier or pool.floor."
+        )
+    if images > MOST_SHARDS * shard_size:
+        raise InputError(
+            f"A pool of {images:,} images would take over the limit of {MOST_SHARDS:,} shards. "
+            f"Raise pool.shard_size to {math.ceil(images / MOST_SHARDS):,} or more."
+        )
+
+
 class PoolPlan:
     """The stages of one seed. `train` is the part of the dataset that it may learn from."""
 
@@ -38,6 +51,7 @@ class PoolPlan:
     ) -> None:
         self.graph, self.config, self.train, self.seed = graph, config, train, seed
         self._scenes, self._uncut = dataset.scenes, dataset.train.counts
+        self._lacks_captions = not all(dataset.train.captions)
         self._adopted: dict[Entry, int] = {}
         self._rendered: dict[Entry, list[Stage]] = {}
 
@@ -60,16 +74,19 @@ class PoolPlan:
     @cached_property
     def _captions(self) -> list[Stage]:
         bare = [index for index, caption in enumerate(self.train.captions) if not caption]
-        if not (model := self.config.captioner):
+        if not ((model := self.config.captioner) and self._lacks_captions):
             return []
+        # A seed that happens to draw only captioned photos has an empty shard, so that all seeds
+        # have the same stages and share a row.
+        shards = spans(len(bare), CAPTION_SHARD) or [(0, 0)]
         return [
             self.add(
                 "text:caption",
-                *("Photos", "captions", (stop - start) / len(bare)),
+                *("Photos", "captions", 1 / len(shards)),
                 images=self.train.subset(bare[start:stop]),
                 model=model,
             )
-            for start, stop in spans(len(bare), CAPTION_SHARD)
+            for start, stop in shards
         ]
 
     def _prompts(self, from_text: bool) -> tuple[Sequence[Sequence[str]], list[Stage]]:
@@ -94,10 +111,9 @@ class PoolPlan:
 
     def requests(self, method: Entry, shuffle_sources: bool = False) -> Stage:
         """Sources and seeds are the same for every method, whether or not it reads the prompts."""
-        pool, (templates, written) = (
-            self.config.pool_for(method),
-            self._prompts(method.uses_prompts),
-        )
+        pool = self.config.pool_for(method)
+        _refuse_too_large(sum(pool.counts(self.train.counts)), pool.shard_size)
+        templates, written = self._prompts(method.uses_prompts)
         return self.add(
             "requests:plan_requests",
             *("Pool", "requests", 0),

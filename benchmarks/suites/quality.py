@@ -64,7 +64,7 @@ class QualityPlan:
 
         measures, classes = [], plan.train.classes
         if settings.dreamsim and "dreamsim" not in self.reasons:
-            folder = str(settings.dreamsim.expanduser().resolve())
+            folder = settings.dreamsim.expanduser().resolve()
             measures.append(measure("dreamsim", sample=sample, train=plan.train, folder=folder))
         if "vendi" not in self.reasons:
             measures.append(measure("vendi", sample=sample, encoder=settings.vendi))

@@ -6,10 +6,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from methods.settings import NonNegative, PoolRule, Settings, Share, Spread
+from methods.settings import PoolRule, Settings, Share, Spread
 
 Group = Literal["head", "mid", "tail"]
 GROUPS: tuple[Group, ...] = ("head", "mid", "tail")
+MOST_IMAGES = 50_000_000
+"""In one pool. The paper's largest, for ImageNet, has under 7 million."""
+MOST_SHARDS = 100_000
+Multiplier = Annotated[float, Field(ge=0, le=MOST_IMAGES)]
 
 
 class LongTail(Settings):
@@ -39,7 +43,7 @@ class FewShot(Settings):
 
 class Sweep(Settings):
     protocol: Literal["conventional", "fewshot", "longtail", "ood"] = "conventional"
-    multipliers: tuple[NonNegative, ...] = (0, 1, 2, 3, 4, 5)
+    multipliers: tuple[Multiplier, ...] = (0, 1, 2, 3, 4, 5)
     fractions: tuple[Share, ...] = (0, 0.2, 0.5, 0.75, 1)
 
 
@@ -67,9 +71,9 @@ class Mixing(Settings):
 class PoolSettings(Settings):
     policy: Literal["matched", "authors"] = "matched"
     """These settings for every method, or each one's published rule where it has one."""
-    multiplier: NonNegative = 5
+    multiplier: Multiplier = 5
     """Synthetic images for each real one (K in Section 3.3)."""
-    floor: PositiveInt = 250
+    floor: Annotated[int, Field(gt=0, le=MOST_IMAGES)] = 250
     """The fewest synthetic images that a class gets."""
     synthetic_fraction: Share = 0.5
     """The share of each batch that is drawn from the pool (P in Section 3.3)."""

@@ -1,10 +1,13 @@
 """All the trials of a run: its seeds, backbones, methods and points."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from benchmarks.commands.setup import Setup
 from benchmarks.datasets.dataset import Dataset, Exam
+from benchmarks.datasets.outside_pool import folders_by_seed
+from benchmarks.files import printable
 from benchmarks.graph.code import digest
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Graph
@@ -13,6 +16,8 @@ from benchmarks.suites.quality import QualityPlan, unavailable
 from benchmarks.suites.settings import PoolSettings
 from benchmarks.suites.splits import completed, is_lopsided
 from benchmarks.suites.sweep import sweep_points
+from methods.data.images import ImageSet
+from methods.entry import Entry
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,12 @@ class SuitePlan:
     data: str
     """A digest of the dataset, the same for all seeds."""
     machine: Machine
+    photos: str
+    """A digest of a published dataset's training photos, as far as every seed reads them."""
+    captions: str
+    """A digest of all its captions."""
+    folders: Mapping[Entry, dict[str, Any]]
+    """For each pool from another tool, its place and the digests of its seeds' folders."""
 
 
 def plan_suite(setup: Setup, dataset: Dataset, graph: Graph, dry_run: bool = False) -> SuitePlan:
@@ -77,4 +88,28 @@ def plan_suite(setup: Setup, dataset: Dataset, graph: Graph, dry_run: bool = Fal
         headline = "balanced"
     data = digest(repr((seen, dataset.train.labels)))
     setup = replace(setup, config=config)
-    return SuitePlan(setup, dataset, trials, exams, headline, data, graph.machine)
+    return SuitePlan(
+        setup=setup,
+        dataset=dataset,
+        trials=trials,
+        exams=exams,
+        headline=headline,
+        data=data,
+        machine=graph.machine,
+        photos=_photos_digest(dataset.train, trials[0].train, graph),
+        captions=digest(repr(dataset.train.captions)),
+        folders={own: _folder_digests(own, graph) for own in setup.methods if own.folder},
+    )
+
+
+def _photos_digest(whole: ImageSet, split: ImageSet, graph: Graph) -> str:
+    """To read a million photos for a split of a few would take hours, so each class gives one."""
+    if len(split) < len(whole):
+        split, _ = graph.photos.survey(whole.subset([own[0] for own in whole.present]))
+    return digest(repr([picture.identity for picture in split.pictures]))
+
+
+def _folder_digests(method: Entry, graph: Graph) -> dict[str, Any]:
+    assert method.folder
+    digests = {seed: graph.contents.of(own) for seed, own in folders_by_seed(method.folder).items()}
+    return {"place": printable(method.folder), "digests": digests}

@@ -14,6 +14,8 @@ KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 class Endpoint(Settings):
     """A hosted language model. Its key is read from the environment, and never stored."""
 
+    operational = frozenset({"concurrency", "retries", "timeout"})
+
     api: Literal["anthropic", "openai"]
     model: str
     url: str | None = None

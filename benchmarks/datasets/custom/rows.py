@@ -1,14 +1,13 @@
 """The rows of a CSV or JSON Lines file, by column, each with its place for messages."""
 
 import csv
-import io
 import json
 from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from methods.errors import InputError, plain, read_text
+from methods.errors import InputError, plain, read_lines
 
 Rows = Iterator[tuple[str, dict[str, Any]]]
 
@@ -23,7 +22,7 @@ def column_name(text: str) -> str:
 
 
 def json_rows(table: Path) -> Rows:
-    for number, line in enumerate(read_text(table).split("\n"), 1):
+    for number, line in enumerate(read_lines(table), 1):
         place = f"{table}, line {number}"
         if line.strip():
             try:
@@ -38,9 +37,8 @@ def json_rows(table: Path) -> Rows:
 
 def csv_rows(table: Path, is_header: Callable[[Collection[str]], bool]) -> Rows:
     """Every cell stays text. There are no rows if no header is found."""
-    text = read_text(table)
     for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(read_lines(table), delimiter=delimiter, skipinitialspace=True)
         try:
             filled = (row for row in reader if any(map(str.strip, row)))
             headers = (list(map(column_name, row)) for row in islice(filled, HEADER_WITHIN))

@@ -9,6 +9,7 @@ from benchmarks.datasets.custom.listing import Listing, Photo
 from benchmarks.datasets.custom.table import SUFFIXES, read_table
 from benchmarks.datasets.dataset import photo_set
 from benchmarks.datasets.names import readable
+from benchmarks.files import printable
 from benchmarks.suites.settings import OwnData
 from methods.data.images import Category, ImageSet
 from methods.errors import InputError
@@ -25,6 +26,12 @@ def read_source(
     splits = {name: listing.splits[name] for name in wanted if name in listing.splits}
     # The training split's spelling wins, since `augment` names its folders by it.
     given = dict.fromkeys(photo.label for name in reversed(splits) for photo in splits[name])
+    for label in given:
+        if printable(label) != label:
+            raise InputError(
+                f"The name of the class '{printable(label)}' in {printable(source)} is not UTF-8, "
+                "so its letters cannot be known. Rename it."
+            )
     spellings = dict(sorted({_composed(label): label for label in given}.items()))
     classes = [Category(readable(name), "", label) for name, label in spellings.items()]
     numbers = {name: number for number, name in enumerate(spellings)}

@@ -9,7 +9,7 @@ from benchmarks.datasets.custom.columns import NAMES, candidates, column_for, la
 from benchmarks.datasets.custom.listing import SPLITS, Listing, Photo
 from benchmarks.datasets.custom.rows import CAPTIONS, csv_rows, json_rows
 from benchmarks.suites.settings import OwnData
-from methods.errors import InputError
+from methods.errors import InputError, refuse_too_large
 
 JSON_LINES = (".jsonl", ".ndjson")
 SUFFIXES = (".csv", ".tsv", *JSON_LINES)
@@ -20,6 +20,7 @@ def read_table(table: Path, settings: OwnData) -> Listing:
     def is_header(names: Collection[str]) -> bool:
         return all(candidates(role, names, settings) for role in NAMES)
 
+    refuse_too_large(table)
     rows = json_rows(table) if table.suffix.lower() in JSON_LINES else csv_rows(table, is_header)
     columns = cache(lambda names: [column_for(role, names, settings, place) for role in NAMES])
     listing, labels, splits = Listing(), dict[Path, str](), set[bool]()
