@@ -72,7 +72,7 @@ class DiffMix(Editor[DiffMixSettings]):
             recipe,
             steps=recipe.steps_for(len(train)),
             seed=seed,
-            optimiser=make_optimiser(recipe, groups),
+            optimiser=make_optimiser(recipe, trained, groups),
             clipped=lora,
         )
         save_weights(trained, folder / TUNED)

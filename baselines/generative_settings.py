@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from methods.errors import InputError
+from methods.search import GUIDANCES, RATES, SearchSpace
 from methods.settings import (
     EditSettings,
     GeneratorSettings,
@@ -33,6 +34,8 @@ class RealGuidanceSettings(EditSettings):
 
 
 class DaFusionSettings(EditSettings):
+    search_space: ClassVar[SearchSpace] = {**EditSettings.search_space, "learning_rate": RATES}
+
     authors: PoolRule | None = PoolRule(
         multiplier=10, synthetic_fraction=0.5, spread="per_image", own_variants=True
     )
@@ -93,6 +96,12 @@ class _Tuned(SynthesizerSettings):
 
 class DiffMixSettings(_Tuned, EditSettings):
     after_fit = frozenset({"strengths", "gamma", "sources"})
+    search_space: ClassVar[SearchSpace] = {
+        "strengths": [[0.25], [0.5], [0.7], [0.9], [1.0]],
+        "gamma": [0.4, 0.8],
+        "sampling.guidance": GUIDANCES,
+        "tuning.training.learning_rate": RATES,
+    }
 
     authors: PoolRule | None = _DIFF_MIX_RULE
     strengths: Strengths = (0.7,)
@@ -103,6 +112,12 @@ class DiffMixSettings(_Tuned, EditSettings):
 
 
 class DiffIiSettings(_Tuned):
+    search_space: ClassVar[SearchSpace] = {
+        "context_share": [0.0, 0.3, 0.6],
+        "sampling.guidance": GUIDANCES,
+        "tuning.training.learning_rate": RATES,
+    }
+
     context_share: Share = 0.3
     """The first steps, whose prompt also names a scene."""
 
@@ -112,6 +127,11 @@ class DiffIiSettings(_Tuned):
 
 class DiffuseMixSettings(SynthesizerSettings):
     after_fit = frozenset({"styles", "image_guidance", "fractal_share"})
+    search_space: ClassVar[SearchSpace] = {
+        "image_guidance": [1.0, 1.5, 2.0],
+        "fractal_share": [0.0, 0.1, 0.2, 0.3],
+        "sampling.guidance": GUIDANCES,
+    }
 
     authors: PoolRule | None = PoolRule(multiplier=9, spread="per_image")
     styles: Annotated[tuple[str, ...], Field(min_length=1)] = (
@@ -133,6 +153,10 @@ class DiffuseMixSettings(SynthesizerSettings):
 
 class IpAdapterSettings(SynthesizerSettings):
     after_fit = frozenset({"scale", "negative_prompt"})
+    search_space: ClassVar[SearchSpace] = {
+        "scale": [0.3, 0.5, 0.7, 1.0],
+        "sampling.guidance": GUIDANCES,
+    }
 
     adapter: ModelSettings | None = None
     """Its `files` are the adapter's weights, then its image encoder's."""

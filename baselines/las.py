@@ -35,7 +35,7 @@ class Las(Rebalancer[LasSettings]):
         def loss(logits: Tensor, drawn: Drawn) -> Tensor:
             return smoothed_loss(logits, data.labels(drawn.indices), smoothing)
 
-        optimiser = make_optimiser(recipe, groups)
+        optimiser = make_optimiser(recipe, scaled, groups)
         train_head(
             "LAS",
             scaled,

@@ -1,17 +1,27 @@
 """The mixers' and re-balancers' settings, with their authors' values as defaults."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from methods.search import Between, SearchSpace, Times
 from methods.settings import NonNegative, Recipe, Settings, Share
 
 _SGD = Recipe(
     epochs=40, batch_size=512, optimiser="sgd", learning_rate=0.2, weight_decay=5e-4, warmup=0
 )
+_TRAINING: SearchSpace = {
+    "training.learning_rate": Times((0.1, 1 / 3, 1, 3, 10)),
+    "training.weight_decay": Times((0.1, 1, 10)),
+}
 
 
 class MixupSettings(Settings):
+    search_space: ClassVar[SearchSpace] = {
+        "probability": [0.05, 0.15, 0.3, 0.5, 1.0],
+        "alpha": [0.2, 0.5, 1.0, 2.0],
+    }
+
     probability: Share = 0.5
     """The share of batches that are mixed, as in the SCA paper."""
     alpha: PositiveFloat = 1.0
@@ -23,6 +33,8 @@ class CutMixSettings(MixupSettings):
 
 
 class SecondStageSettings(Settings):
+    search_space: ClassVar[SearchSpace] = _TRAINING
+
     training: Recipe = _SGD
 
 
@@ -32,6 +44,8 @@ class CountingSettings(Settings):
 
 
 class LasSettings(CountingSettings):
+    search_space: ClassVar[SearchSpace] = {**_TRAINING, "head_smoothing": [0.1, 0.3, 0.5]}
+
     head_smoothing: Share = 0.3
     tail_smoothing: Share = 0.0
     layer_rate_multiplier: PositiveFloat = 0.05
@@ -40,6 +54,8 @@ class LasSettings(CountingSettings):
 
 
 class RideSettings(CountingSettings):
+    search_space: ClassVar[SearchSpace] = {**_TRAINING, "largest_margin": [0.1, 0.3, 0.5]}
+
     experts: PositiveInt = 3
     scale: PositiveFloat = 30
     largest_margin: NonNegative = 0.5
@@ -54,5 +70,7 @@ class RideSettings(CountingSettings):
 
 
 class TauNormSettings(Settings):
+    search_space: ClassVar[SearchSpace] = {"tau": Between(0, 3)}
+
     tau: NonNegative = 1.0
     """Fixed beforehand. The authors' script sweeps it on the test split."""

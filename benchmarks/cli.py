@@ -18,6 +18,7 @@ from benchmarks.commands.parameters import (
     DATASET_HELP,
     DEFAULT_OUT,
     Assignments,
+    Backbones,
     Cache,
     Cluster,
     ConfigFile,
@@ -26,10 +27,12 @@ from benchmarks.commands.parameters import (
     Methods,
     Out,
     Profile,
+    Rebalancers,
     Redo,
     Results,
     Reuse,
     Seeds,
+    SuiteName,
 )
 
 app = typer.Typer(
@@ -45,21 +48,14 @@ console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 @app.command()
 def run(
-    suite: Annotated[
-        str, Option(help="conventional, fewshot, longtail, ood, sweep, vlm, quality or ablation.")
-    ],
+    suite: SuiteName,
     methods: Methods = "",
     dataset: Annotated[str, Option(help=DATASET_HELP)] = "aviary",
     data_root: DataRoot = Path("data"),
     profile: Profile = None,
-    backbone: Annotated[
-        str | None,
-        Option(metavar="A,B", help="Classifiers, or timm models. [default: the profile's]"),
-    ] = None,
+    backbone: Backbones = None,
     seeds: Seeds = "0,1,2",
-    rebalance: Annotated[
-        str | None, Option(metavar="lws,crt", help="Second stages, each added to every method.")
-    ] = None,
+    rebalance: Rebalancers = None,
     assignments: Assignments = None,
     file: ConfigFile = None,
     out: Out = DEFAULT_OUT,
@@ -92,13 +88,73 @@ def run(
         assignments=assignments or [],
         cluster=cluster,
     )
-    setup = replace(setup, choices=parse_choices(reuse, redo))
+    setup = replace(setup.with_copies(), choices=parse_choices(reuse, redo))
     out, cache = result_folders(out, cache, [setup.dataset.source])
 
     from benchmarks.commands.run import SuiteRun
 
     places = {"data_root": data_root, "out": out, "cache": cache}
     _exit_unless(SuiteRun(setup, **places, dry_run=dry_run, console=console).carry_out())
+
+
+@app.command()
+def tune(
+    suite: SuiteName,
+    methods: Methods = "",
+    tries: Annotated[
+        int, Option(min=1, max=1000, help="For each method. The first is the profile's settings.")
+    ] = 8,
+    classifier: Annotated[
+        bool, Option("--classifier", help="First tune the classifier's recipe, by vanilla alone.")
+    ] = False,
+    dataset: Annotated[str, Option(help=DATASET_HELP)] = "aviary",
+    data_root: DataRoot = Path("data"),
+    profile: Profile = None,
+    backbone: Backbones = None,
+    seeds: Seeds = "7,8",
+    rebalance: Rebalancers = None,
+    assignments: Assignments = None,
+    file: ConfigFile = None,
+    out: Out = DEFAULT_OUT,
+    cache: Cache = None,
+    cluster: Cluster = None,
+    reuse: Reuse = "",
+    redo: Redo = "",
+    dry_run: DryRun = False,
+) -> None:
+    """Search each method's settings on validation data, and write OUT/tuned.toml for --config."""
+    from benchmarks.commands.folders import result_folders
+    from benchmarks.commands.setup import Setup
+    from benchmarks.datasets.catalogue import find_dataset
+    from benchmarks.suites.catalogue import find_suite
+
+    setup = Setup.check(
+        suite=find_suite(suite),
+        methods=split(methods),
+        rebalancers=split(rebalance),
+        backbones=split(backbone),
+        dataset=find_dataset(dataset),
+        profile=profile,
+        seeds=seeds,
+        file=file,
+        assignments=assignments or [],
+        cluster=cluster,
+    )
+    out, cache = result_folders(out, cache, [setup.dataset.source])
+
+    from benchmarks.commands.tune import TuneRun
+
+    search = TuneRun(
+        replace(setup, choices=parse_choices(reuse, redo)),
+        tries=tries,
+        classifier=classifier,
+        data_root=data_root,
+        out=out,
+        cache=cache,
+        dry_run=dry_run,
+        console=console,
+    )
+    _exit_unless(search.carry_out())
 
 
 @app.command()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from methods.entry import Entry
+from methods.entry import MORE_REAL, Entry
 
 _SCA = Entry(
     name="sca",
@@ -98,6 +98,14 @@ BUILT_IN = (
         kind="synthesizer",
         summary="Control: a pool of the same size and balance, made of the real source images",
         target="baselines.copies:Copies",
+        settings="methods.settings:SynthesizerSettings",
+    ),
+    Entry(
+        name=MORE_REAL,
+        title="More real",
+        kind="synthesizer",
+        summary="Control, the ceiling: such a pool of real images that the split leaves out",
+        target="baselines.copies:Copies",  # whose `keep` keeps all
         settings="methods.settings:SynthesizerSettings",
     ),
     _peer(

@@ -11,6 +11,7 @@ from methods.settings import Settings
 Kind = Literal["mixer", "synthesizer", "learner", "rebalancer"]
 METHODS: tuple[Kind, ...] = ("mixer", "synthesizer", "learner")
 """The kinds that `--methods` takes."""
+MORE_REAL = "more-real"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,11 @@ class Entry:
     """Another method's name, then which of its settings this one starts from: all, if none."""
     changes: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """What it changes in those."""
+
+    @property
+    def renders(self) -> bool:
+        """Whether it makes its own images. The harness finds those of the other synthesizers."""
+        return self.kind == "synthesizer" and not self.folder and self.name != MORE_REAL
 
     def settings_class(self) -> type[Settings]:
         return resolve_name(self.settings) if isinstance(self.settings, str) else self.settings

@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from methods.errors import InputError
+from methods.search import GUIDANCES, SearchSpace
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Choice = bool | Literal["auto"]
@@ -33,6 +34,8 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     operational: ClassVar[frozenset[str]] = frozenset()
     """Fields that cannot change a result, such as a timeout. Changing them redoes nothing."""
+    search_space: ClassVar[SearchSpace] = {}
+    """What `tune` varies. It holds no number of steps, which is the profile's budget."""
 
     def changed(self, **values: object) -> Self:
         return self.model_copy(update=values)
@@ -50,7 +53,8 @@ class Recipe(Settings):
 
     Gradients add up over the passes of a step, on one GPU or several, to the same result.
     """
-    optimiser: Literal["adamw", "sgd"] = "adamw"
+    optimiser: Literal["adamw", "sgd", "muon"] = "adamw"
+    """`muon` orthogonalises the steps of layers' matrices, and is AdamW for all the rest."""
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegative = 0.01
     schedule: Literal["constant", "cosine"] = "cosine"
@@ -231,6 +235,10 @@ class EditSettings(SynthesizerSettings):
     """For image-to-image."""
 
     after_fit = frozenset({"strengths"})
+    search_space: ClassVar[SearchSpace] = {
+        "strengths": [[0.125], [0.25], [0.5], [0.75], [0.25, 0.5, 0.75, 1.0]],
+        "sampling.guidance": GUIDANCES,
+    }
 
     strengths: Strengths = (0.5,)
     """How much of the schedule is run again. Each image gets one of these at random."""

@@ -29,8 +29,14 @@ def rate_at(recipe: Recipe, step: int, steps: int) -> float:
     return (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2
 
 
-def make_optimiser(recipe: Recipe, parameters: Iterable[Any]) -> torch.optim.Optimizer:
-    """`parameters` are tensors or groups, as torch's optimisers take them."""
+def make_optimiser(
+    recipe: Recipe, model: nn.Module, parameters: Iterable[Any]
+) -> torch.optim.Optimizer:
+    """`parameters` are tensors of `model` or groups of them, as torch's optimisers take them."""
+    if recipe.optimiser == "muon":
+        from methods.muon import Muon  # imports timm
+
+        return Muon(model, recipe, parameters)
     rate, decay = recipe.learning_rate, recipe.weight_decay
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay)
@@ -55,7 +61,7 @@ def optimise(
     The recipe's clipping is of all gradients, or of those of `clipped`.
     """
     trained = [p for p in model.parameters() if p.requires_grad]
-    optimiser = optimiser or make_optimiser(recipe, trained)
+    optimiser = optimiser or make_optimiser(recipe, model, trained)
     full_rates = [group["lr"] for group in optimiser.param_groups]
     scaler = torch.GradScaler(hardware.device().type, enabled=hardware.dtype() == torch.float16)
     workspace, statistics = current(), _running_statistics(model)

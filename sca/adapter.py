@@ -32,6 +32,12 @@ class Adapter(nn.Module):
         self.register_buffer("null_concept", torch.zeros(concept_width))
         self.to(unet.device)
 
+    @property
+    def first_layer(self) -> nn.Linear:
+        """The one that the concepts enter."""
+        layers = (layer for layer in self.projector.modules() if isinstance(layer, nn.Linear))
+        return next(layers)
+
     def tokens(self, concepts: Tensor) -> Tensor:
         """From [batch, concept width] to [batch, tokens, the U-Net's context width]."""
         return self.projector(concepts[:, None])

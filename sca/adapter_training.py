@@ -1,6 +1,6 @@
 """Trains the adapter to draw each training view from its own concept and caption."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -16,6 +16,7 @@ from methods.text.captions import training_captions
 from methods.workspace import in_batches
 from sca.adapter import Adapter
 from sca.settings import AdapterSettings
+from sca.whitening import Whitening
 
 CHECKED_IMAGES = 256
 
@@ -39,17 +40,29 @@ class AdapterTraining:
         self.base, self.adapter, self.concepts = base, adapter, concepts
         self.train, self.settings, self.seed = train, settings, seed
         self.latents = latent_views(base)
+        self.whitening: Whitening | None = None
 
     def run(self) -> None:
         if self.settings.null_concept == "mean":
             batches = in_batches("concepts", len(self.train), 64)
             sums = [self.concepts(plain_views(self.train, batch))[0].sum(0) for batch in batches]
             self.adapter.null_concept.copy_(torch.stack(sums).sum(0) / len(self.train))
+        if self.settings.whitening:
+            self.whitening = Whitening.of(self._weighted_concepts(), self.settings.whitening)
         recipe = self.settings.training
         steps = recipe.steps_for(len(self.train))
         train_denoiser(
             "adapter", self.base, self.adapter, self._batch_at, recipe, steps=steps, seed=self.seed
         )
+        if self.whitening:
+            self.whitening.fold_into(self.adapter.first_layer)
+
+    def _weighted_concepts(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Every class weighs the same, so that the rare ones' directions count."""
+        train, counts = self.train, self.train.counts
+        for batch in in_batches("concepts", len(train), 64):
+            weights = [1 / (counts[train.labels[i]] * len(train.present)) for i in batch]
+            yield self.concepts(plain_views(train, batch))[0], torch.tensor(weights)
 
     def _batch_at(self, step: int, rows: slice) -> tuple[Tensor, Condition]:
         settings, rng = self.settings, random_for(self.seed, "adapter", step, rows.start)
@@ -60,6 +73,8 @@ class AdapterTraining:
         (concepts,) = self.concepts(views)
         no_image, no_text = dropped_conditions(len(views), settings.condition_dropout)
         concepts[no_image] = self.adapter.null_concept
+        if self.whitening:
+            concepts = self.whitening(concepts)
         captions = training_captions(
             self.train, indices, settings.meta_class_rate, rng, settings.phrase_rate
         )

@@ -67,7 +67,7 @@ def train_embedder(
         {"params": list(backbone.parameters())},
         {"params": [*head.parameters(), classes.weight], "lr": head_rate},
     ]
-    optimiser, steps = make_optimiser(recipe, groups), recipe.steps_for(len(train))
+    optimiser, steps = make_optimiser(recipe, model, groups), recipe.steps_for(len(train))
     optimise("embedder", model, loss_at, recipe, steps=steps, seed=seed, optimiser=optimiser)
     backbone.eval()
 

@@ -1,10 +1,11 @@
 """SCA's settings. The defaults are the paper's, and ours where it is silent."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from methods.search import GUIDANCES, RATES, SearchSpace
 from methods.settings import (
     Augmentation,
     EncoderSettings,
@@ -55,6 +56,8 @@ class AdapterSettings(Settings):
     lora_rank: NonNegativeInt = 32
     null_concept: Literal["mean", "zero"] = "mean"
     """What stands for "no image", in dropout and in guidance."""
+    whitening: PositiveFloat | None = None
+    """Train on whitened concepts, with this share of the mean eigenvalue added to each."""
     condition_dropout: Annotated[float, Field(ge=0, lt=1 / 3)] = 0.05
     """The chance of each of: no image, no text, neither."""
     meta_class_rate: Share = 0.5
@@ -86,6 +89,12 @@ class FilterSettings(Settings):
 
 class ScaSettings(SynthesizerSettings):
     after_fit = frozenset({"filter"})
+    search_space: ClassVar[SearchSpace] = {
+        "adapter.training.learning_rate": RATES,
+        "embedder.training.learning_rate": RATES,
+        "filter.drop": [0.0, 0.1, 0.2, 0.3],
+        "sampling.guidance": GUIDANCES,
+    }
 
     embedder: EmbedderSettings = EmbedderSettings()
     adapter: AdapterSettings = AdapterSettings()
@@ -112,6 +121,11 @@ class ScaSettings(SynthesizerSettings):
 
 class ProbeSettings(LearnerSettings):
     """Table 13's probe. Its embedder is SCA's, but for the backbone."""
+
+    search_space: ClassVar[SearchSpace] = {
+        "embedder.training.learning_rate": RATES,
+        "training.learning_rate": RATES,
+    }
 
     embedder: EmbedderSettings = EmbedderSettings()
     views: PositiveInt = 4

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 import torch
+from plans import planned
 from safetensors.torch import load_file
-from test_plug_ins import planned
 
 from benchmarks.aviary.drawing import Bird
 from benchmarks.classifier.model import Classifier
@@ -32,6 +32,7 @@ METHODS = [
     entry
     for entry in registry.entries(*registry.METHODS)
     if not misfit(entry, SUITES["longtail"]) and entry.name not in ELSEWHERE
+    if entry.name != "more-real"  # It reads beyond the split by design; see test_validation.py.
     if entry.kind == "learner" or entry.inherits != ("sca",)
 ]
 ON_THE_CLASSIFIER = [entry for entry in METHODS if entry.kind != "learner"]
@@ -197,3 +198,15 @@ def test_the_same_seed_gives_the_same_model(method, runs, configure, dataset, tm
         folders = (again.stages[0].run_here(), first.stages[0].job.folder)
         one, two = (load_file(folder / "head.safetensors")["weight"] for folder in folders)
         assert one.equal(two)
+
+
+@pytest.mark.parametrize(("profile", "classes"), [("mini", 30), ("cpu", 102)])
+def test_the_small_profiles_give_every_generator_as_many_training_images(
+    profile, classes, configure
+):
+    config = configure(profile=profile)
+    words, adapter = getattr(config, "da-fusion"), config.sca.adapter.training.images_for(780)
+    seen = [words.steps_per_class * words.images_per_class * classes]
+    for name in ("diff-mix", "diff-aug", "diff-ii"):
+        seen.append(getattr(config, name).tuning.training.images_for(780))
+    assert seen == pytest.approx([adapter] * 4, rel=0.03)

@@ -144,6 +144,12 @@ def test_an_outdated_row_does_not_pass_on_either_side_of_a_margin(out):
     assert verdicts(out, "minus = 'sca'\nat_least = 0", mixup) == ["OUTDATED"]
 
 
+def test_a_row_of_another_torch_passes_since_a_rerun_would_serve_it_from_the_cache(out):
+    for method, torch in (("sca", "2.1"), ("mixup", "2.2")):
+        run(out, seeds(method, [70, 70, 70], provenance={"libraries": {"torch": torch}}))
+    assert verdicts(out) == ["ok"]
+
+
 def test_a_margin_is_over_the_latest_row(out):
     for alpha, top1 in ((1, 10), (2, 90)):
         run(out, seeds("mixup", [top1] * 3, settings={"mixup": {"alpha": alpha}}))

@@ -102,7 +102,7 @@ def test_labels_match_by_name_and_leaks_stay_out_of_training(root, read, tmp_pat
     dataset = read(split)
     assert [c.title for c in dataset.test.classes] == ["0 only tested", *CLASSES]
     assert (dataset.train.counts, dataset.test.counts) == ([0, 10, 10, 9], [1, 0, 0, 2])
-    assert "is not used" in dataset.notes[0] and "é 2.png" in dataset.notes[1]
+    assert "only to choose settings" in dataset.notes[0] and "é 2.png" in dataset.notes[1]
     (split / "Train/NA/bad.JPG").write_text("no image")
     report = json.loads(Survey.of(find_dataset(str(split)), None, OwnData(), tmp_path).as_json())
     assert report["splits"] == {"train": 30, "val": 1, "test": 3}

@@ -134,7 +134,7 @@ def test_each_generator_runs_and_makes_other_images(plan_for):
     assert len(first_images) == len(names) - 1  # the probe makes none
 
 
-@pytest.mark.parametrize("name", [*(e.name for e in registry.entries("synthesizer")), "plug-in"])
+@pytest.mark.parametrize("name", [*(e.name for e in registry.entries() if e.renders), "plug-in"])
 def test_in_the_api_an_image_depends_on_its_own_photo_and_seed_alone(
     name, tiny, photos, tmp_path, own_registry
 ):
@@ -205,6 +205,7 @@ def test_the_paper_profile_has_the_papers_numbers(configure):
     recipes = [
         (r.epochs, r.batch_size, r.learning_rate) for r in (embedder.training, adapter.training)
     ]
+    assert (adapter.whitening, adapter.training.optimiser) == (None, "adamw")
     assert recipes == [(32, 128, 4e-5), (10, 64, 1e-5)]
     assert (config.generator.size, config.sampling.steps, config.sampling.guidance) == (512, 50, 5)
     assert (config.pool.multiplier, config.pool.floor, config.pool.synthetic_fraction) == (

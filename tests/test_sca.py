@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.linalg
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +18,7 @@ from sca.adapter_training import AdapterTraining, dropped_conditions
 from sca.embedder import concepts_of, margin_loss
 from sca.filter import keep_best
 from sca.synthesizer import Sca
+from sca.whitening import Whitening
 
 
 def loss_at_angle(angle, scale=32.0, margin=0.35):
@@ -71,6 +73,32 @@ def test_only_the_resampler_image_attention_and_lora_learn(configure):
     for name, weight in adapter.named_parameters():
         new = any(part in name for part in ("projector.", "to_k_ip", "to_v_ip", "lora_"))
         assert (weight.grad is not None) == new, name
+
+
+def test_whitening_is_zca_under_the_given_weights():
+    rng = np.random.default_rng(0)
+    concepts, counts = rng.normal(2, 1, (40, 5)) @ rng.normal(0, 1, (5, 5)), rng.integers(1, 4, 40)
+    batches = zip(
+        *(torch.tensor(own).split(7) for own in (concepts, counts / counts.sum())), strict=True
+    )
+    ours = Whitening.of(batches, ridge=0.1)(torch.tensor(concepts)).numpy()
+    repeated = np.repeat(concepts, counts, 0)
+    covariance = np.cov(repeated.T, bias=True)
+    root = scipy.linalg.sqrtm(covariance + 0.1 * np.trace(covariance) / 5 * np.eye(5))
+    theirs = (repeated - repeated.mean(0)) @ np.linalg.inv(root)
+    assert np.repeat(ours, counts, 0) == pytest.approx(theirs / theirs.std(), abs=1e-4)
+
+
+@pytest.mark.parametrize("projector", ["resampler", "mlp"])
+def test_an_adapter_with_the_whitening_folded_in_takes_plain_concepts(projector, configure):
+    config = configure(f"sca.adapter.projector={projector}")
+    adapter = Adapter(DiffusionBase.load(config.generator).unet, 24, config.sca.adapter)
+    concepts = torch.randn(50, 24) * torch.linspace(0.1, 2, 24) + 1
+    whitening = Whitening.of([(concepts, torch.full((50,), 0.02))], ridge=0.1)
+    trained = adapter.tokens(whitening(concepts))
+    assert not adapter.tokens(concepts).allclose(trained, atol=0.01)
+    whitening.fold_into(adapter.first_layer)
+    torch.testing.assert_close(adapter.tokens(concepts), trained, atol=1e-4, rtol=0)
 
 
 def test_the_null_concept_is_the_training_sets_mean(birds, configure, tmp_path):

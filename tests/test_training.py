@@ -1,5 +1,6 @@
 """The optimisation loop and the bounded cache of encodings."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -9,34 +10,67 @@ from torch import nn
 from methods.checkpoints import Checkpoint
 from methods.data.memo import Memo
 from methods.settings import Recipe
-from methods.training import optimise, rate_at
+from methods.training import make_optimiser, optimise, rate_at
 from methods.workspace import current, working_in
 
 
-def train(stop_at=None):
+def train(stop_at=None, optimiser="adamw"):
     torch.manual_seed(0)
-    model, ran = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout(0.3)), []
+    model, ran = nn.Sequential(nn.Linear(16, 16), nn.BatchNorm1d(16), nn.Dropout(0.3)), []
 
     def loss_at(step, rows):
         if step == stop_at:
             raise KeyboardInterrupt
         ran.append(step)
-        return (model(torch.randn(8, 4)) - 1).square().mean()
+        return (model(torch.randn(8, 16)) - 1).square().mean()
 
-    losses = optimise("test", model, loss_at, Recipe(), steps=10, seed=0)
+    losses = optimise("test", model, loss_at, Recipe(optimiser=optimiser), steps=10, seed=0)
     return model.state_dict(), losses, ran
 
 
-def test_an_interrupted_run_continues_to_the_same_weights(tmp_path, monkeypatch):
-    weights, losses, _ = train()
+@pytest.mark.parametrize("optimiser", ["adamw", "sgd", "muon"])
+def test_an_interrupted_run_continues_to_the_same_weights(optimiser, tmp_path, monkeypatch):
+    weights, losses, _ = train(optimiser=optimiser)
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
     with working_in(replace(current(), checkpoints=tmp_path)):
         with pytest.raises(KeyboardInterrupt):
-            train(stop_at=6)
-        resumed, resumed_losses, ran = train()
+            train(stop_at=6, optimiser=optimiser)
+        resumed, resumed_losses, ran = train(optimiser=optimiser)
     assert ran == [6, 7, 8, 9]
     assert resumed_losses == losses
     torch.testing.assert_close(resumed, weights, rtol=0, atol=0)
+
+
+def test_muon_is_torchs_for_matrices_and_adamw_for_the_rest():
+    torch.manual_seed(0)
+    theirs = deepcopy(ours := nn.Linear(32, 24))
+    start = ours.weight.detach().clone()
+    recipe = Recipe(optimiser="muon", learning_rate=0.01)
+    optimisers = [
+        make_optimiser(recipe, ours, ours.parameters()),
+        torch.optim.Muon([theirs.weight], 0.01, 0.01, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW([theirs.bias], 0.01, (0.9, 0.99), weight_decay=0),
+    ]
+    for _ in range(3):
+        for own, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            own.grad = torch.randn_like(own)
+            other.grad = own.grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(ours.bias, theirs.bias)
+    # The two approximate the orthogonal matrix with different polynomials.
+    steps = [(layer.weight - start).flatten() for layer in (ours, theirs)]
+    assert torch.cosine_similarity(*steps, dim=0) > 0.97
+    assert (steps[0].norm() / steps[1].norm()).item() == pytest.approx(1, abs=0.2)
+
+
+def test_muon_skips_a_step_that_overflowed_in_float16():
+    layer, scaler = nn.Linear(16, 16), torch.GradScaler("cpu")
+    start = layer.weight.detach().clone()
+    optimiser = make_optimiser(Recipe(optimiser="muon"), layer, layer.parameters())
+    scaler.scale(layer(torch.full((1, 16), torch.inf)).sum()).backward()
+    scaler.step(optimiser)
+    assert layer.weight.equal(start)
 
 
 def test_a_loss_that_is_not_a_number_stops_training():

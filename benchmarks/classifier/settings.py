@@ -1,7 +1,10 @@
 """The classifier's settings: one set for each backbone, shared by all methods."""
 
+from typing import ClassVar
+
 from pydantic import PositiveInt
 
+from methods.search import SearchSpace, Times
 from methods.settings import (
     Augmentation,
     EncoderSettings,
@@ -13,6 +16,12 @@ from methods.settings import (
 
 
 class ClassifierSettings(LearnerSettings):
+    search_space: ClassVar[SearchSpace] = {
+        "training.learning_rate": Times((0.1, 1 / 3, 1, 3, 10)),
+        "training.weight_decay": [0.0, 0.01, 0.05, 0.5, 5.0],
+        "label_smoothing": [0.0, 0.1],
+    }
+
     encoder: EncoderSettings
     mlp_width: PositiveInt | None = None
     """If set, two layers of this width with batch norm come before the last, as in the paper."""

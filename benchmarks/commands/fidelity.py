@@ -43,6 +43,13 @@ def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
                 }
                 stage = graph.add(f"{STAGES}:judge_pool", title, 0.1, judge=judge, **inputs)
                 rows.setdefault(title, []).append(stage)
+    for plan in (SeedPlan(graph, setup.config, dataset, seed) for seed in setup.seeds):
+        for method in setup.methods:
+            title = f"{method.title}, the long tail's filtered pool"
+            stage = graph.add(
+                f"{STAGES}:judge_kept", title, 0.1, judge=judge, pool=plan.pool(method)
+            )
+            rows.setdefault(title, []).append(stage)
     drawn = {"birds": draw_split("judge", 50), "generator": config.generator}
     rows["Drawn birds after the VAE"] = [
         graph.add(f"{STAGES}:judge_reconstructions", "Judge", 0.2, judge=judge, **drawn)
@@ -55,15 +62,18 @@ def measure_fidelity(setup: Setup, cache: Path, console: Console) -> bool:
     table = Table("Images", "Habitat", "Species", "All traits", box=box.SIMPLE_HEAD, pad_edge=False)
     for title, row in rows.items():
         verdicts = [MEASURED.read(stage.job.folder) for stage in row]
-        shares = (
-            [float(own[name]) for own in verdicts] for name in ("habitat", "species", "traits")
-        )
-        table.add_row(title, *(cell(own).text for own in shares))
+        cells = []
+        for name in ("habitat", "species", "traits"):
+            # A text says why there is no share, as for prompts that name no habitat.
+            shares = [None if isinstance(own[name], str) else float(own[name]) for own in verdicts]
+            cells.append(cell(shares).text)
+        table.add_row(title, *cells)
     console.print(f"Share (%) that the judge finds right, profile {setup.profile}", style="bold")
     console.print(table, soft_wrap=False)
     console.print(
-        f"Mean ± standard deviation over seeds {', '.join(map(str, setup.seeds))}; "
-        f'{IMAGES_PER_SPECIES} unfiltered images a species, asked for as "bird". '
+        f"Mean ± standard deviation over seeds {', '.join(map(str, setup.seeds))}. "
+        f"A method's first two rows have {IMAGES_PER_SPECIES} unfiltered images a species, asked "
+        'for as "bird". '
         f"Chance is {100 / len(dataset.scenes):.1f} for the habitat and "
         f"{100 / len(dataset.train.classes):.1f} for the species.",
         style="dim",

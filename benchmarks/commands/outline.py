@@ -56,7 +56,7 @@ def _work(setup: Setup, method: Entry) -> list[int | None]:
             else [config.pool_for(method)]
         )
         tuning, points = config.generation(method).tuning, len(pools)
-        made = max(sum(pool.counts(counts)) for pool in pools) * (not method.folder)
+        made = max(sum(pool.counts(counts)) for pool in pools) * method.renders
         fitting = config.synthesizer(method).fitting_steps(counts)
         fitting += tuning.steps_for(sum(counts)) if tuning and method.uses_generator else 0
     recipes: list[Recipe] = [

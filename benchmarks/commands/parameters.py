@@ -32,6 +32,15 @@ Reuse = Annotated[
 Redo = Annotated[
     str, Option(metavar="A,B|all", help="Run these stages again, where their code changed.")
 ]
+SuiteName = Annotated[
+    str, Option(help="conventional, fewshot, longtail, ood, sweep, vlm, quality or ablation.")
+]
+Backbones = Annotated[
+    str | None, Option(metavar="A,B", help="Classifiers, or timm models. [default: the profile's]")
+]
+Rebalancers = Annotated[
+    str | None, Option(metavar="lws,crt", help="Second stages, each added to every method.")
+]
 Results = Annotated[Path, Argument(help="A folder that `run` wrote.")]
 DataRoot = Annotated[Path, Option(help="The folder that holds a named dataset's.")]
 DATASET_HELP = "A name from `list`, class folders, a table of labels, or hf:OWNER/NAME."

@@ -11,7 +11,7 @@ from benchmarks.report.formats import FORMATS, terminal
 from benchmarks.report.gate import Gate
 from benchmarks.report.records import read_records
 from benchmarks.report.suite_tables import suite_tables
-from benchmarks.report.thresholds import as_toml, read_thresholds
+from benchmarks.report.thresholds import read_thresholds, thresholds_text
 from methods.errors import InputError, choose
 
 
@@ -37,7 +37,7 @@ def check(out: Path, thresholds: Path, write: bool) -> tuple[str, bool]:
     if write and thresholds.exists():
         raise InputError(f"{thresholds} exists. Remove it, or name a new file.")
     if write:
-        write_text(thresholds, as_toml(Gate(out).new_checks()))
+        write_text(thresholds, thresholds_text(Gate(out).new_checks()))
         return f"Wrote {thresholds}\n", True
     checks = read_thresholds(thresholds)
     table, holds = Gate(out).judge(checks)

@@ -4,25 +4,25 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from shutil import which
 
 from rich.console import Console
 
+from benchmarks.commands.ledger import Ledger
 from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.setup import Setup
 from benchmarks.execution.failures import Failure
-from benchmarks.execution.run import execute
 from benchmarks.files import file_name, write_json, write_text
-from benchmarks.graph.goal import Goal
-from benchmarks.graph.store import add_results
+from benchmarks.report.answer import verdicts
 from benchmarks.report.charts import sweep_charts
 from benchmarks.report.experiments import Experiment, experiments
 from benchmarks.report.formats import markdown, terminal
 from benchmarks.report.history import note_end, note_start
 from benchmarks.report.html import gallery_file
 from benchmarks.report.recording import make_record
-from benchmarks.report.records import Record, mark_used, read_records, table_name
+from benchmarks.report.records import read_records
 from benchmarks.report.sheet import draw_sheet, first_images, gallery
 from benchmarks.report.suite_tables import notes_of, suite_tables
 from benchmarks.report.table import cell
@@ -56,15 +56,19 @@ class SuiteRun:
             self.trials,
             key=lambda t: (setup.seeds.index(t.seed), -setup.methods.index(t.method)),
         )
-        read = [stage for trial in order for stage in trial.recorded]
-        self.goal = Goal([trial.stages for trial in order], read)
+        self.ledger = Ledger([(trial, self.plan) for trial in order], out)
+        self.goal, self.table, self.records = (
+            self.ledger.goal,
+            self.ledger.table,
+            self.ledger.records,
+        )
         self.preflight = Preflight(self.setup, self.graph, self.goal, console)
-        self.records: dict[Trial, Record] = {}
         self.dry_run = dry_run
         firsts = (t for t in self.trials if t.seed == setup.seeds[0] and not t.rebalance)
         self.outline = [make_record(trial, self.plan, Failure("", "")) for trial in firsts]
         """The first seed's records as they are before any work."""
-        self.table = table_name(out, self.outline[0])
+        self.said: list[str] = []
+        """The notes that the plan has shown."""
 
     def carry_out(self) -> bool:
         """Show the plan, and then run it or estimate it. Whether nothing failed."""
@@ -81,6 +85,7 @@ class SuiteRun:
         ]
         to_run, stages = len(self.preflight.stages), self.goal.lineage
         (outline,) = experiments(self.outline)
+        self.said = notes_of(outline)
         say(
             f"Plan: {setup.suite.name} on {setup.dataset.title}, profile {setup.profile}",
             style="bold",
@@ -90,7 +95,7 @@ class SuiteRun:
             *[f"Second stages: {', '.join(second)}."] * bool(second),
             f"Backbones: {', '.join(backbones)}. " * bool(backbones)
             + f"Seeds: {', '.join(map(str, setup.seeds))}.",
-            *notes_of(outline),
+            *self.said,
             f"Work: {len(self.trials)} trials, {to_run} of {len(stages)} stages to run, {machine}.",
         ):
             say(f"  {line}")
@@ -99,41 +104,16 @@ class SuiteRun:
     def run(self) -> bool:
         """Whether every trial succeeded."""
         self.preflight.get_ready()
-        add_results(self.graph.cache, self.out)
-        self._record_finished(announce=False)
-        failures = execute(self.goal, self.graph, self.console, self._record_finished)
-        self._record_finished()
-        for trial in (trial for trial in self.trials if trial not in self.records):
-            behind = (stage for end in trial.recorded for stage in end.missing())
-            own = (
-                Failure(f"{stage.label}: {failures[stage].cause}", failures[stage].log)
-                for stage in behind
-                if stage in failures
-            )
-            self._record(trial, next(own, Failure.of("it did not run")))
-        mark_used(self.out, self.records.values())
+        succeeded = self.ledger.run(self.graph, self.console, self._announce)
         self._report()
-        return not failures
+        return succeeded
 
-    def _record(self, trial: Trial, failure: Failure | None = None) -> Record:
-        self.records[trial] = make_record(trial, self.plan, failure, self.table).save(self.out)
-        return self.records[trial]
-
-    def _record_finished(self, announce: bool = True) -> None:
-        for trial in self.trials:
-            if trial not in self.records and all(s.job.is_done for s in trial.recorded):
-                record = self._record(trial)
-                if announce:
-                    (alone,) = experiments([record])
-                    scores = (
-                        f"{METRICS[m]} {cell([record.metrics[m]], m).text}"
-                        for m in alone.columns
-                        if m in record.metrics
-                    )
-                    who = " · ".join(
-                        filter(None, (record.title, trial.backbone, f"seed {trial.seed}"))
-                    )
-                    self.console.print(f"{who:<38} {'  '.join(scores)}")
+    def _announce(self, trial: Trial) -> None:
+        (alone,) = experiments([record := self.records[trial]])
+        shown = (metric for metric in alone.columns if metric in record.metrics)
+        scores = (f"{METRICS[m]} {cell([record.metrics[m]], m).text}" for m in shown)
+        who = " · ".join(filter(None, (record.title, trial.backbone, f"seed {trial.seed}")))
+        self.console.print(f"{who:<38} {'  '.join(scores)}")
 
     def _sheets(self, experiment: Experiment) -> list[Path]:
         """One for each pool's method, from the first seed that finished; and a sweep's charts."""
@@ -156,7 +136,8 @@ class SuiteRun:
         say, own = self.console.print, [self.records[trial] for trial in self.trials]
         found = experiments(own)
         tables = [table for experiment in found for table in suite_tables(experiment)]
-        say("\n" * bool(self.preflight.stages) + terminal(tables))
+        shown = [replace(t, notes=[n for n in t.notes if n not in self.said]) for t in tables]
+        say("\n" * bool(self.preflight.stages) + terminal(shown))
         write_text(table := self.out / "tables" / f"{self.table}.md", markdown(tables))
         say(f"Table:   {table}")
         for sheet in self._sheets(found[0]):
@@ -164,15 +145,21 @@ class SuiteRun:
         say(f"Records: {self.out / 'records'}")
         command = [python_command(), "-m", "benchmarks"]
         say(f"Report:  {shlex.join([*command, 'report', str(self.out), '--format', 'html'])}")
-        if problem := mirror(self.out, read_records(self.out)):
-            say(
-                f"MLflow:  logging failed ({problem}). The next run logs these records too.",
-                style="yellow",
-            )
-        elif os.environ.get(REMOTE):
-            say(f"MLflow:  logged to {REMOTE}")
-        else:
-            say(f"MLflow:  {shlex.join([*command, 'ui', str(self.out)])}")
+        log_to_mlflow(self.out, self.console)
+        say()
+        for verdict in verdicts(found[0]):
+            say(verdict, style="bold")
+
+
+def log_to_mlflow(out: Path, console: Console) -> None:
+    if problem := mirror(out, read_records(out)):
+        text = f"MLflow:  logging failed ({problem}). The next run logs these records too."
+        console.print(text, style="yellow")
+    elif os.environ.get(REMOTE):
+        console.print(f"MLflow:  logged to {REMOTE}")
+    else:
+        command = [python_command(), "-m", "benchmarks", "ui", str(out)]
+        console.print(f"MLflow:  {shlex.join(command)}")
 
 
 def run_all(runs: Sequence[SuiteRun]) -> bool:

@@ -11,7 +11,7 @@ from benchmarks.commands.options import parse_seeds
 from benchmarks.config.backbones import choose_backbones
 from benchmarks.config.load import Assignment, find_profile, load_config
 from benchmarks.config.settings import Config
-from benchmarks.config.tree import flatten
+from benchmarks.config.tree import Tree, flatten
 from benchmarks.datasets.catalogue import DATASETS, DatasetEntry, own_data
 from benchmarks.graph.choices import Choices
 from benchmarks.graph.machine import Machine, has_gpu
@@ -27,10 +27,17 @@ if TYPE_CHECKING:
     from benchmarks.graph.stages import Graph
     from methods.data.images import Category
 
-NEUTRAL = {"workers", "replicas", "threads", "memory_gb", "precision", "prompts"}
+NEUTRAL = {
+    *("workers", "replicas", "threads", "memory_gb", "precision", "prompts"),
+    *("add_copies", "search", "tuned"),
+}
 """The paper's own prompts came from an endpoint, which the profile cannot name for a user."""
 READ_IN_A_DRY_RUN = 20_000
 """More new photos than this would take minutes to check."""
+
+
+class MisfitError(InputError):
+    """Each of a method's settings is valid, and they do not work together."""
 
 
 def borrows_protocol(suite: Suite) -> bool:
@@ -64,6 +71,9 @@ class Setup:
     """The settings that differ from the profile's, of those that can move a result."""
     cluster: str | None = None
     choices: Choices = field(default_factory=Choices)
+    file: Path | None = None
+    assignments: Sequence[Assignment] = ()
+    """With `file`, the settings that the user gave."""
 
     @classmethod
     def check(
@@ -116,9 +126,34 @@ class Setup:
             seeds=parse_seeds(seeds),
             changed=changed,
             cluster=cluster,
+            file=file,
+            assignments=assignments,
         )
         setup._refuse_misfits()
         return setup
+
+    def with_settings(self, *layers: Tree) -> Self:
+        """As if the user had set these too."""
+        again = self.check(
+            suite=self.suite,
+            methods=[entry.name for entry in self.methods if not entry.folder],
+            rebalancers=[entry.name for entry in self.rebalancers],
+            backbones=[name for name in self.backbones if name in self.config.backbones],
+            dataset=self.dataset,
+            profile=self.profile,
+            seeds=",".join(map(str, self.seeds)),
+            file=self.file,
+            assignments=[*self.assignments, *layers],
+            cluster=self.cluster,
+        )
+        return replace(again, methods=self.methods, choices=self.choices)
+
+    def with_copies(self) -> Self:
+        """A pool also re-samples the classes. Only `copies` shows how much of a gain that is."""
+        if not (self.config.add_copies and any(m.kind == "synthesizer" for m in self.methods)):
+            return self
+        named = {*self.methods, registry.method("copies")}
+        return replace(self, methods=[entry for entry in registry.entries() if entry in named])
 
     def _refuse_misfits(self) -> None:
         if self.protocol.shifted and not self.dataset.has_shift:
@@ -138,14 +173,14 @@ class Setup:
                 try:
                     config.synthesizer(entry).check(generator, sampling)
                 except InputError as error:
-                    raise InputError(f"'{entry.name}' cannot run here: {error}.") from None
+                    raise MisfitError(f"'{entry.name}' cannot run here: {error}.") from None
         if self.suite.name == "sweep":
             if config.pool.policy == "authors":
                 raise InputError("A sweep sets K and P itself. Leave pool.policy at matched.")
             if not any(entry.kind == "synthesizer" for entry in self.methods):
                 raise InputError("A sweep needs a method that makes images, such as sca.")
         if config.score_on == "held-out" and self.protocol.shifted:
-            raise InputError("Held-out images have no moved backgrounds. Use the fewshot suite.")
+            raise InputError("Held-out images have no moved backgrounds. Use score_on=validation.")
 
     @classmethod
     def for_photos(
@@ -191,9 +226,7 @@ class Setup:
             )
 
     def only_synthesizers(self) -> None:
-        if others := [
-            entry.name for entry in self.methods if entry.kind != "synthesizer" or entry.folder
-        ]:
+        if others := [entry.name for entry in self.methods if not entry.renders]:
             raise InputError(f"'{others[0]}' makes no images. Name a method such as sca.")
         if not self.methods:
             raise InputError("Name a method, such as sca.")

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tomli_w
 from pydantic import ValidationError, create_model
 
 from benchmarks.config.settings import Config
@@ -18,8 +19,8 @@ from methods.entry import Entry
 from methods.errors import InputError, choose, plain, read_text
 
 PROFILES = Path(__file__).with_name("profiles")
-Assignment = str | tuple[str, Any]
-"""As typed after `--set`, or a key and its value."""
+Assignment = str | tuple[str, Any] | Tree
+"""As typed after `--set`, a key and its value, or a whole layer."""
 
 
 def profiles() -> dict[str, Tree]:
@@ -48,11 +49,7 @@ def load_config(
     defaults = {entry.name: kind().model_dump(mode="json") for entry, kind in methods.items()}
     given: Tree = {"longtail": dataset.longtail.model_dump()}
     layers = _profile_layers(profile, {"suite": suite.name, "dataset": dataset.name})
-    layers += [
-        dict(suite.settings),
-        read_toml(file) if file else {},
-        *map(parse_assignment, assignments),
-    ]
+    layers += [dict(suite.settings), *_user_layers(file, assignments)]
     for layer in layers:
         given = merge(given, respell(layer, model, given))
     tree = merge(defaults, given)
@@ -79,6 +76,18 @@ def load_config(
         key, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
         actual = "" if isinstance(first["input"], dict) else f" It is {first['input']!r}."
         raise InputError(f"The setting '{key}' is wrong: {problem}.{actual}") from None
+
+
+def given_layers(config: Config, file: Path | None, assignments: Sequence[Assignment]) -> Tree:
+    """What the user gave for `config`, as one table in the proper spelling."""
+    given: Tree = {}
+    for layer in _user_layers(file, assignments):
+        given = merge(given, respell(layer, type(config), given))
+    return given
+
+
+def _user_layers(file: Path | None, assignments: Sequence[Assignment]) -> list[Tree]:
+    return [read_toml(file) if file else {}, *map(parse_assignment, assignments)]
 
 
 def _inherited(entry: Entry, tree: Tree) -> Tree:
@@ -113,7 +122,18 @@ def read_toml(path: Path) -> Tree:
         raise InputError(f"{path} cannot be read as TOML: {error}.") from error
 
 
+def as_toml(tree: Tree) -> str:
+    def without_null(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: without_null(own) for key, own in value.items()}
+        return "none" if value is None else value
+
+    return tomli_w.dumps(without_null(tree))
+
+
 def parse_assignment(assignment: Assignment) -> Tree:
+    if isinstance(assignment, dict):
+        return assignment
     if not isinstance(assignment, str):
         return nested(*assignment)
     key, equals, text = (part.strip() for part in assignment.partition("="))

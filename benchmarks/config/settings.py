@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt
 
 from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.quality.settings import QualitySettings
@@ -29,6 +29,15 @@ class Generation(NamedTuple):
     sampling: Sampling
 
 
+class Budget(Settings):
+    """How much tuning some settings have had."""
+
+    tries: PositiveInt
+    seeds: tuple[NonNegativeInt, ...]
+    on: str
+    """The suite and the dataset."""
+
+
 class Config(Settings):
     """The harness's settings. Each registered method adds a table under its own name."""
 
@@ -42,8 +51,14 @@ class Config(Settings):
     memory_gb: PositiveFloat | None = None
     """Main memory for each worker, in GiB. None is estimated from each stage's models."""
     test_images_per_class: PositiveInt | None = None
-    score_on: Literal["test", "held-out"] = "test"
-    """For choosing settings: the training images that the seed's split leaves out."""
+    score_on: Literal["test", "validation", "held-out"] = "test"
+    """The last two are for choosing settings. `held-out` is all that the split leaves out."""
+    add_copies: bool = True
+    """Whether `copies` joins every `run` that has a synthesizer."""
+    search: dict[str, JsonValue] = Field(default_factory=dict)
+    """For `tune`: a search space for a method, or for the `classifier`, in place of its own."""
+    tuned: dict[str, Budget] | None = None
+    """By method or backbone. `tune` writes it, and tables state it."""
     longtail: LongTail
     fewshot: FewShot = FewShot()
     sweep: Sweep = Sweep()

@@ -8,6 +8,7 @@ from methods.seeds import pick, random_for, stable_seed
 from methods.text.prompts import photo_of
 
 IMAGES_PER_SPECIES = 100
+VALIDATION_PER_SPECIES = 40
 AT_HOME = 0.8
 """How often a land bird is on land, and a water bird on water, in every split but the OOD test."""
 
@@ -29,8 +30,8 @@ def draw_split(split: str, per_species: int = IMAGES_PER_SPECIES, moved: bool = 
     return ImageSet(tuple(birds), tuple(labels), tuple(captions), classes)
 
 
-def _shifted() -> Exam:
-    birds = draw_split("shifted", moved=True)
+def _shifted(split: str, per_species: int) -> Exam:
+    birds = draw_split(split, per_species, moved=True)
     groups = []
     for bird, label in zip(birds.pictures, birds.labels, strict=True):
         assert isinstance(bird, Bird)
@@ -39,4 +40,12 @@ def _shifted() -> Exam:
 
 
 def load() -> Dataset:
-    return Dataset(draw_split("train"), draw_split("test"), tuple(map(scene, HABITATS)), _shifted())
+    return Dataset(
+        train=draw_split("train"),
+        test=draw_split("test"),
+        scenes=tuple(map(scene, HABITATS)),
+        shifted=_shifted("shifted", IMAGES_PER_SPECIES),
+        validation=Exam(draw_split("validation", VALIDATION_PER_SPECIES)),
+        shifted_validation=_shifted("shifted validation", VALIDATION_PER_SPECIES),
+        draw_more=draw_split,
+    )

@@ -1,6 +1,6 @@
 """What a loader returns. It has read indexes only: photos are checked once a run picks them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -37,6 +37,12 @@ class Dataset:
     """The splits as they came, where those are not `train` and `test`."""
     notes: tuple[str, ...] = ()
     """What a reader of its results must know."""
+    validation: Exam | None = None
+    """Images of its own for choosing settings, which are in neither `train` nor `test`."""
+    shifted_validation: Exam | None = None
+    """The same for the OOD suite."""
+    draw_more: Callable[[str, int], ImageSet] | None = None
+    """For drawn data: from a name and a count, so many new images of each class."""
 
     @property
     def splits(self) -> Mapping[str, ImageSet]:

@@ -35,15 +35,19 @@ LONGEST_TEMP = 32
 SHORT_TEMP = "/tmp"
 
 
-@contextmanager
-def local_ray(machine: Machine) -> Iterator[None]:
-    """Ray reads these variables when it is imported, so import it only inside this block."""
+def prepare_ray() -> None:
+    """Ray reads these variables when it is imported, so never import it before this."""
     os.environ.update(
         QUIET,
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # binds to loopback, on Linux too
         RAY_AUTH_MODE="token",
         RAY_AUTH_TOKEN=_TOKEN,
     )
+
+
+@contextmanager
+def local_ray(machine: Machine) -> Iterator[None]:
+    prepare_ray()
     import ray
 
     real_home = str(Path.home())

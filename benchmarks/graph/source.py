@@ -17,8 +17,9 @@ ON_IMPORT = "<module>"
 CALLED_BY_NAME = {
     *("fit", "render", "score", "keep"),
     *("check", "shortened", "fitting_steps", "fitting_uses", "rendering_uses", "training_uses"),
+    "search_space",
 }
-"""Methods that no library calls. They are kept apart from their classes, so that an edit to
+"""Members that no library uses. They are kept apart from their classes, so that an edit to
 `render`, for one, leaves a fit alone."""
 
 
@@ -121,9 +122,9 @@ def _split(statement: ast.stmt) -> Iterator[tuple[str, ast.AST]]:
     match statement:
         case ast.ClassDef(name=name, body=body):
             for node in list(body):
-                if isinstance(node, ast.FunctionDef) and node.name in CALLED_BY_NAME:
+                if (member := _member_name(node)) in CALLED_BY_NAME:
                     body.remove(node)
-                    yield f"{name}.{node.name}", node
+                    yield f"{name}.{member}", node
             yield name, statement
         case (
             ast.FunctionDef(name=name)
@@ -138,6 +139,13 @@ def _split(statement: ast.stmt) -> Iterator[tuple[str, ast.AST]]:
             return
         case _:
             yield ON_IMPORT, statement
+
+
+def _member_name(node: ast.stmt) -> str | None:
+    match node:
+        case ast.FunctionDef(name=name) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name
+    return None
 
 
 def _definition(statements: Sequence[ast.AST]) -> Definition:

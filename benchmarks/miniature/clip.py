@@ -9,11 +9,11 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from benchmarks.miniature import corpus
-from benchmarks.miniature.muon import Muon
 from benchmarks.miniature.vocabulary import CONTEXT, build_tokenizer
 from methods import hardware
 from methods.data.images import square
 from methods.data.pixels import to_pixels
+from methods.muon import Muon
 from methods.seeds import random_for
 from methods.settings import Recipe
 from methods.training import optimise
@@ -57,6 +57,6 @@ def train_clip(out: Path, *, recipe: Recipe) -> None:
         images, texts = model.encode_image(pixels, True), model.encode_text(tokens, True)
         return contrast(images, texts, model.logit_scale.exp())
 
-    optimiser = Muon(model.train(), recipe)
+    optimiser = Muon(model.train(), recipe, model.parameters())
     optimise("CLIP", model, loss_at, recipe, steps=recipe.min_steps, seed=0, optimiser=optimiser)
     save_file(model.half().state_dict(), out / "open_clip_model.safetensors")

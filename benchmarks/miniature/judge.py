@@ -9,10 +9,10 @@ from torch.nn.functional import nll_loss
 
 from benchmarks.aviary.judge import WEIGHTS, Judge, answers
 from benchmarks.miniature import corpus
-from benchmarks.miniature.muon import Muon
 from methods import hardware
 from methods.data.images import square
 from methods.data.pixels import to_images, to_pixels
+from methods.muon import Muon
 from methods.settings import Recipe
 from methods.training import optimise
 from methods.weights import save_weights
@@ -33,6 +33,6 @@ def train_judge(out: Path, *, recipe: Recipe, vae: Path) -> None:
         beliefs = judge.beliefs(judge.backbone(pixels))
         return torch.stack([nll_loss(*pair) for pair in zip(beliefs, truth.T, strict=True)]).mean()
 
-    optimiser = Muon(judge, recipe)
+    optimiser = Muon(judge, recipe, judge.parameters())
     optimise("judge", judge, loss_at, recipe, steps=recipe.min_steps, seed=0, optimiser=optimiser)
     save_weights(judge.half(), out / WEIGHTS)

@@ -16,12 +16,12 @@ from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProject
 
 from benchmarks.aviary.drawing import SIZE, Bird
 from benchmarks.miniature import corpus
-from benchmarks.miniature.muon import Muon
 from benchmarks.miniature.vocabulary import CONTEXT, build_tokenizer
 from methods.data.memo import Memo
 from methods.data.pixels import to_pixels
 from methods.diffusion.base import Condition, DiffusionBase, uncropped
 from methods.diffusion.denoising import train_denoiser
+from methods.muon import Muon
 from methods.seeds import random_for
 from methods.settings import Recipe
 
@@ -102,7 +102,7 @@ def train_sdxl(out: Path, *, recipe: Recipe, vae: Path) -> None:
         pooled = condition.pooled * (torch.rand_like(pooled[:, :1]) < 0.5)
         return moments(batch)[0], replace(condition, pooled=pooled)
 
-    steps, optimiser = recipe.min_steps, Muon(trained, recipe)
+    steps, optimiser = recipe.min_steps, Muon(trained, recipe, trained.parameters())
     train_denoiser(
         "U-Net", base, trained, batch_at, recipe, steps=steps, seed=0, optimiser=optimiser
     )

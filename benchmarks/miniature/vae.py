@@ -8,10 +8,10 @@ from torch import Tensor
 
 from benchmarks.aviary.drawing import SIZE
 from benchmarks.miniature import corpus
-from benchmarks.miniature.muon import Muon
 from benchmarks.miniature.textures import draw_texture
 from methods import hardware
 from methods.data.pixels import to_pixels
+from methods.muon import Muon
 from methods.seeds import random_for
 from methods.settings import Recipe
 from methods.training import optimise
@@ -45,7 +45,7 @@ def train_vae(out: Path, *, recipe: Recipe) -> None:
         kl = posterior.kl().mean() / posterior.mean[0].numel()
         return error.abs().mean() + 4 * error.square().mean() + KL_WEIGHT * kl
 
-    optimiser = Muon(vae, recipe)
+    optimiser = Muon(vae, recipe, vae.parameters())
     optimise("VAE", vae, loss_at, recipe, steps=recipe.min_steps, seed=0, optimiser=optimiser)
     with torch.no_grad():
         pixels = to_pixels([bird.open() for bird in corpus.birds(0, 256)]) * 2 - 1

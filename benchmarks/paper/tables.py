@@ -34,7 +34,7 @@ NAMES = {
 def paper_tables(layout: Layout, experiments: Sequence[Experiment]) -> list[Table]:
     """A measured table for each profile that has results, and last the published one."""
     own = [e for e in experiments if e.first.suite == layout.suite_for(e.first.dataset)]
-    own = [e for e in own if e.first.settings.get("score_on") != "held-out"]
+    own = [e for e in own if e.first.score_on == "test"]
     if not layout.published:  # a figure of which the paper prints no values
         tables = [suite_tables(experiment)[0] for experiment in own]
         return [

@@ -14,6 +14,8 @@ from benchmarks.suites.catalogue import SUITES
 from methods.errors import few
 
 T = TypeVar("T")
+Provenance = Mapping[str, Any]
+Comparison = Callable[[Provenance, Provenance], Iterator[str]]
 SHARED = (
     *("protocol", "score_on", "test_images_per_class", "longtail", "fewshot", "own_data"),
     "quality",
@@ -85,8 +87,9 @@ class Experiment:
     @property
     def title(self) -> str:
         first = self.first
-        held_out = "held-out training images of " * (first.settings.get("score_on") == "held-out")
-        where = f"{held_out}{first.title_of('dataset')}, profile {first.profile}"
+        images = {"held-out": "held-out training images of ", "validation": "validation images of "}
+        where = f"{images.get(first.score_on, '')}{first.title_of('dataset')}"
+        where += f", profile {first.profile}"
         return f"{SUITES[first.suite].title} on {where}" + f" ({self.label})" * bool(self.label)
 
     @cached_property
@@ -105,11 +108,22 @@ class Experiment:
 
     @cached_property
     def outdated(self) -> dict[Row, list[str]]:
-        """The rows that were made otherwise than the latest, each with what differs."""
-        finished = (row for row in self.rows if not row.latest.error)
-        latest = min(finished, key=lambda row: row.age, default=self.rows[0]).latest
-        found = {row: list(_made_otherwise(row.latest, latest)) for row in self.rows}
-        return {row: own for row, own in found.items() if own and not row.latest.error}
+        """The rows that would be made anew if run with the latest, each with the reasons."""
+        return self._unlike_the_latest(_other_making)
+
+    @cached_property
+    def made_otherwise(self) -> dict[Row, list[str]]:
+        """Those, and the rows of other library versions, which the cache would still serve."""
+        return self._unlike_the_latest(_other_making, _other_libraries)
+
+    def _unlike_the_latest(self, *comparisons: Comparison) -> dict[Row, list[str]]:
+        finished = sorted((row for row in self.rows if not row.latest.error), key=lambda r: r.age)
+        found = {}
+        for row in finished:
+            pair = (row.latest.provenance, finished[0].latest.provenance)
+            if differences := [text for compare in comparisons for text in compare(*pair)]:
+                found[row] = differences
+        return found
 
     @cached_property
     def _plain(self) -> dict[Hashable, list[Row]]:
@@ -228,20 +242,22 @@ def _pool_is_unchanged(record: Record, latest: Record) -> bool:
     return bool(now["place"] == then["place"])  # The user has cleared that seed's folder away.
 
 
-def _made_otherwise(record: Record, latest: Record) -> Iterator[str]:
-    own, theirs = record.provenance, latest.provenance
+def _other_making(own: Provenance, theirs: Provenance) -> Iterator[str]:
     if own.get("harness") != theirs.get("harness"):
         release = own.get("version")
         since = f" (release {release})" if release != theirs.get("version") else ""
         yield f"other code for the classifier{since}"
     if own.get("precision") != theirs.get("precision"):
         yield f"{own.get('precision')} in place of {theirs.get('precision')}"
-    for name, version in own.get("libraries", {}).items():
-        if (other := theirs.get("libraries", {}).get(name, version)) != version:
-            yield f"{name} {version} in place of {other}"
     for name, weights in own.get("weights", {}).items():
         if theirs.get("weights", {}).get(name, weights) != weights:
             yield f"other weights of {name}"
+
+
+def _other_libraries(own: Provenance, theirs: Provenance) -> Iterator[str]:
+    for name, version in own.get("libraries", {}).items():
+        if (other := theirs.get("libraries", {}).get(name, version)) != version:
+            yield f"{name} {version} in place of {other}"
 
 
 def _table_labels(records: Sequence[Record]) -> list[str]:

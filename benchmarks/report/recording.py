@@ -26,7 +26,7 @@ from benchmarks.report.costs import cost_of
 from benchmarks.report.history import now
 from benchmarks.report.identity import code_digest, inputs_digest
 from benchmarks.report.records import Outcomes, Record
-from benchmarks.report.summary import method_notes, protocol_notes
+from benchmarks.report.summary import method_notes, protocol_notes, second_stage_notes
 from benchmarks.stages.outputs import COUNTS, LOSSES, SCORES
 from benchmarks.suites.plan import Trial
 from benchmarks.suites.trials import SuitePlan
@@ -94,7 +94,7 @@ def make_record(
         log=failure.log if failure else None,
         warnings=sorted({text for job in done for text in job.summary()["warnings"]}),
         titles={name: part.title for name, part in parts.items() if part},  # type: ignore[attr-defined]
-        notes=protocol_notes(trial, plan),
+        notes=[*protocol_notes(trial, plan), *second_stage_notes(trial.rebalance, setup.config)],
         method_notes=method_notes(
             trial.method, train, setup.config, trial.pool_settings, setup.suite.name == "sweep"
         ),

@@ -87,6 +87,10 @@ class Record(BaseModel, frozen=True):
         return "_".join(filter(None, parts))
 
     @property
+    def score_on(self) -> str:
+        return str(self.settings.get("score_on", "test"))
+
+    @property
     def cell(self) -> str:
         """Which method ran on what, whatever its settings, seed and backbone."""
         return f"{self.suite} {self.dataset} {self.profile} {self.method}"
@@ -94,8 +98,8 @@ class Record(BaseModel, frozen=True):
     @property
     def run_name(self) -> str:
         """What its table, its sheets and its parent run in MLflow are called."""
-        held_out = "-held-out" * (self.settings.get("score_on") == "held-out")
-        usual = file_name(f"{self.suite}-{self.dataset}-{self.profile}{held_out}")
+        scored = "" if self.score_on == "test" else f"-{self.score_on}"
+        usual = file_name(f"{self.suite}-{self.dataset}-{self.profile}{scored}")
         return str(self.provenance.get("table", usual))
 
     def save(self, out: Path) -> "Record":

@@ -14,6 +14,8 @@ from benchmarks.report.records import Outcomes
 
 LEVEL = 0.95
 RESAMPLES = 1000
+LEAST_GAP = 1.0
+"""Points. A share of a smaller gap would be mostly noise."""
 FEWEST_IMAGES = 5
 """In each class or group that is resampled by itself. A bootstrap of n images shows only
 (n - 1) / n of their variance, and none of one image's."""
@@ -75,6 +77,17 @@ def _steps(stratum: int) -> np.ndarray:
     return (np.random.default_rng(stratum).permutation(RESAMPLES) + 0.5) / RESAMPLES
 
 
+def gap_closed(row: Row, floor: Row, ceiling: Row) -> float | None:
+    """How far the row's headline is on the way from `floor` to `ceiling`, in percent.
+
+    None unless all three have the same seeds, and the ceiling is clearly above the floor.
+    """
+    gain, gap = difference(row, floor), difference(ceiling, floor)
+    if not (gain and gap and row.seeds == floor.seeds == ceiling.seeds) or gap.mean < LEAST_GAP:
+        return None
+    return 100 * gain.mean / gap.mean
+
+
 def has_thin_test(row: Row) -> bool:
     """Whether it has too few test images for an interval over them."""
     return bool(row.first.outcomes and min(row.first.outcomes.strata) < FEWEST_IMAGES)
@@ -101,7 +114,7 @@ def difference(row: Row, other: Row, metric: str | None = None) -> Difference | 
     over_images = None
     outcomes = [(a.outcomes, b.outcomes) for a, b in pairs if a.outcomes and b.outcomes]
     # Held-out images differ from seed to seed, so they cannot be paired across seeds.
-    can_pair = len(outcomes) == len(pairs) and row.first.settings.get("score_on") != "held-out"
+    can_pair = len(outcomes) == len(pairs) and row.first.score_on == "test"
     if can_pair and metric == row.first.headline and not has_thin_test(row):
         totals = np.sum([_hits(a) - _hits(b) for a, b in outcomes], axis=0)
         low, high = bootstrap(totals, outcomes[0][0].strata)

@@ -4,12 +4,23 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from benchmarks.report.experiments import STAND_INS, Experiment, Row, grouped
 from benchmarks.report.records import Record
-from benchmarks.report.statistics import FEWEST_IMAGES, Interval, difference, has_thin_test
+from benchmarks.report.statistics import (
+    FEWEST_IMAGES,
+    Interval,
+    difference,
+    gap_closed,
+    has_thin_test,
+)
 from benchmarks.report.table import FAILED, UNDEFINED, Cell, Table, cell
 from benchmarks.suites.catalogue import METRICS
+from methods.entry import MORE_REAL
 from methods.errors import few
 
 REFERENCES = {"vanilla": "Vanilla", "copies": "Copies"}
+GAP = (
+    "Gap closed is the difference as a share of More real's. It needs the same seeds, and a gap of "
+    "a point or more."
+)
 THIN_TEST = (
     f"An interval over test images needs {FEWEST_IMAGES} of them in each class or group that the "
     "headline averages."
@@ -33,28 +44,40 @@ def suite_tables(experiment: Experiment) -> list[Table]:
 
 
 def _differences(experiment: Experiment) -> Iterator[Table]:
-    def interval(ends: Interval | None) -> Cell:
-        return Cell(f"{ends[0]:+.1f} to {ends[1]:+.1f}") if ends else UNDEFINED
-
+    has_ceiling = any(row.first.method == MORE_REAL for row in experiment.rows)
     for method, name in REFERENCES.items() if experiment.first.backbone else ():
-        rows = []
+        shows_share, rows = has_ceiling and method == "copies", []
         for row in experiment.rows:
             if (other := experiment.reference(row, method)) and (gap := difference(row, other)):
-                mean, seeds = (
-                    Cell(f"{gap.mean:+.1f}", gap.mean, None, gap.seeds),
-                    Cell(str(gap.seeds), gap.seeds),
-                )
-                cells = [mean, interval(gap.over_seeds), interval(gap.over_images), seeds]
+                cells = [Cell(f"{gap.mean:+.1f}", gap.mean, None, gap.seeds)]
+                cells += [_interval(gap.over_seeds), _interval(gap.over_images)]
+                cells += [_share(experiment, row, other)] if shows_share else []
                 label = row.label
                 if len(experiment.counterparts(row, method)) > 1:
                     label += f", against {other.title}"
-                rows.append(((row.first.backbone, label), cells))
+                rows.append(
+                    ((row.first.backbone, label), [*cells, Cell(str(gap.seeds), gap.seeds)])
+                )
         if rows:
             metric = METRICS[experiment.first.headline]
             title = f"{experiment.title}: {metric} minus that of {name}, paired by seed"
-            columns = ("Difference", "95% over seeds", "95% over test images", "Seeds")
+            columns = ["Difference", "95% over seeds", "95% over test images"]
             notes = [THIN_TEST] if any(map(has_thin_test, experiment.rows)) else []
-            yield Table(title, ("Backbone", "Method"), columns, rows, notes)
+            if shows_share:
+                columns.append("Gap closed")
+                notes.append(GAP)
+            yield Table(title, ("Backbone", "Method"), [*columns, "Seeds"], rows, notes)
+
+
+def _interval(ends: Interval | None) -> Cell:
+    return Cell(f"{ends[0]:+.1f} to {ends[1]:+.1f}") if ends else UNDEFINED
+
+
+def _share(experiment: Experiment, row: Row, copies: Row) -> Cell:
+    is_ceiling = (row.first.method, row.first.rebalance) == (MORE_REAL, None)
+    ceiling = row if is_ceiling else experiment.reference(row, MORE_REAL)
+    share = gap_closed(row, copies, ceiling) if ceiling else None
+    return UNDEFINED if share is None else Cell(f"{share:z.0f}%", share)
 
 
 def notes_of(experiment: Experiment) -> list[str]:
@@ -72,11 +95,13 @@ def notes_of(experiment: Experiment) -> list[str]:
 
 
 def outdated_notes(experiment: Experiment, rows: Iterable[Row]) -> list[str]:
-    outdated = (row for row in rows if row in experiment.outdated)
+    outdated = (row for row in rows if row in experiment.made_otherwise)
     return [
         f"{few(dict.fromkeys(row.title for row in own))}: made earlier, with {differences}. That "
         "may be part of a difference from the later rows."
-        for differences, own in grouped(outdated, lambda r: few(experiment.outdated[r])).items()
+        for differences, own in grouped(
+            outdated, lambda r: few(experiment.made_otherwise[r])
+        ).items()
     ]
 
 

@@ -9,7 +9,7 @@ from benchmarks.suites.plan import Trial
 from benchmarks.suites.settings import GROUPS, PoolSettings
 from benchmarks.suites.trials import SuitePlan
 from methods.data.images import ImageSet
-from methods.entry import Entry
+from methods.entry import MORE_REAL, Entry
 from methods.settings import EditSettings
 
 
@@ -21,6 +21,8 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
         f"Data: {sum(counts):,} training images in {class_sizes(counts)}; "
         f"{len(test):,} {config.score_on} images."
     ]
+    if plan.validation:
+        notes.append(f"Validation images: {plan.validation}.")
     if setup.protocol.name == "longtail":
         groups = [limits.group(count) for count in counts]
         head, mid, tail = (groups.count(group) for group in GROUPS)
@@ -34,9 +36,11 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
         notes.append(
             f"{short:,} classes have fewer than {shots} images, and use all that they have."
         )
-    if setup.protocol.shifted:
+    if setup.protocol.shifted and not plan.exams[trial.seed].groups:
+        notes.append("These images have no moved backgrounds, so they do not test for that.")
+    elif setup.protocol.shifted:
         notes.append("L,W is land birds on water, and so on. Avg. is the plain mean of the four.")
-    if plan.headline == "balanced":
+    if plan.headline == "balanced" and (config.score_on == "test" or len(set(test.counts)) > 1):
         notes.append("Classes differ in size, so the headline is the mean over them.")
     if not config.test_images_per_class and setup.dataset.source:
         notes += thin_classes_notes(trial.train, test)
@@ -49,6 +53,7 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
         )
     elif trial.backbone in config.backbones and config.backbones[trial.backbone].frozen:
         notes.append(f"{trial.backbone} is frozen: only its head is trained.")
+    notes += (f"{trial.backbone}'s recipe: {n}" for n in budget_notes(trial.backbone, config))
     if setup.suite.measures_pools:
         notes.append(_quality_note(config))
     return [*notes, *plan.dataset.notes]
@@ -82,7 +87,25 @@ def method_notes(
         notes.append(f"{size}, P = {pool.synthetic_fraction:g}{draw}; {pool.policy} policy.")
     if method.folder:
         notes.append("made by another tool, so what its generator saw is not known.")
-    return [*notes, *generation_notes(method, train, config)]
+    if method.name == MORE_REAL:
+        notes.append(
+            "real images that the split leaves out, repeated where a class has too few. It is a "
+            "ceiling, and is not ranked."
+        )
+    if config.tuned and config.of(method).search_space and method.name not in config.tuned:
+        notes.append("not tuned.")
+    return [*notes, *generation_notes(method, train, config), *budget_notes(method.name, config)]
+
+
+def second_stage_notes(entry: Entry | None, config: Config) -> list[str]:
+    return [f"{entry.title}: {note}" for note in budget_notes(entry.name, config)] if entry else []
+
+
+def budget_notes(name: str, config: Config) -> list[str]:
+    if not (budget := (config.tuned or {}).get(name)):
+        return []
+    seeds = ", ".join(map(str, budget.seeds))
+    return [f"tuned with {budget.tries} tries on validation data ({budget.on}; seeds {seeds})."]
 
 
 def pool_size(counts: Sequence[int], pool: PoolSettings) -> str:

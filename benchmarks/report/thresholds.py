@@ -1,6 +1,5 @@
 """The gate's file of checks: reading it, and writing it from results."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -8,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
 
-from benchmarks.config.load import read_toml
+from benchmarks.config.load import as_toml, read_toml
 from benchmarks.config.tree import flatten
 from benchmarks.report.experiments import Experiment, Row, differing_keys, question
 from benchmarks.report.records import Record
@@ -144,16 +143,6 @@ def unbounded_checks(row: Row, experiment: Experiment, settings: dict[str, Any])
     ]
 
 
-def as_toml(checks: Sequence[Check]) -> str:
-    blocks = []
-    for check in checks:
-        given = check.model_dump(exclude_defaults=True)
-        lines = (f"{key} = {_toml(value)}\n" for key, value in given.items() if value != {})
-        blocks.append("[[check]]\n" + "".join(lines))
-    return "\n".join(blocks)
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_toml(k)} = {_toml(own)}" for k, own in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False)
+def thresholds_text(checks: Sequence[Check]) -> str:
+    tables = (check.model_dump(exclude_defaults=True) for check in checks)
+    return as_toml({"check": [{k: v for k, v in own.items() if v != {}} for own in tables]})

@@ -82,8 +82,10 @@ def _key(record: Record) -> str:
 
 def _artifacts(out: Path, name: str) -> list[Path]:
     sheets = out.glob(f"sheets/{glob.escape(name)}-*")
-    own = (path for path in sheets if not path.name.startswith(f"{name}-held-out"))
-    return sorted([*out.glob(f"tables/{glob.escape(name)}.md"), *own])
+    others = (f"{name}-held-out", f"{name}-validation")
+    own = (path for path in sheets if not path.name.startswith(others))
+    tables = (out / "tables" / f"{name}{end}.md" for end in ("", "-tries"))
+    return sorted([*filter(Path.exists, tables), *own])
 
 
 def _log(out: Path, uri: str, records: Sequence[Record]) -> None:

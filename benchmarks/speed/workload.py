@@ -23,7 +23,12 @@ from methods.errors import choose
 from methods.workspace import Workspace, working_in
 
 PROFILE = "mini"
-COMMON = {
+COMMON: dict[str, Any] = {
+    # Both sides must do the same work, and the baselines have only the paper's recipe.
+    "sca.adapter.training.optimiser": "adamw",
+    "sca.adapter.whitening": None,
+    "da-fusion.sampling": None,
+    "add_copies": False,
     "sampling.solver": "dpm++",
     "sca.embedder.loss": "none",
     "sca.adapter.check_concepts": False,

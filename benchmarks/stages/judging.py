@@ -57,6 +57,12 @@ def judge_birds(out: Path, *, sample: Path, judge: Path) -> None:
     MEASURED.write(out, {name: found[name] for name in ("traits", "habitat")})
 
 
+def judge_kept(out: Path, *, pool: Path, judge: Path) -> None:
+    """The images that a classifier trains on."""
+    kept = [image for image in read_pool(pool) if image.kept]
+    MEASURED.write(out, _against(judge, kept, [image.request for image in kept]))
+
+
 def judge_pool(
     out: Path, *, judge: Path, shards: Sequence[Path], requests: Path, train: ImageSet
 ) -> None:

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 from benchmarks.classifier.settings import ClassifierSettings
 from benchmarks.config.settings import Config
 from benchmarks.datasets.dataset import Dataset, Exam
-from benchmarks.datasets.outside_pool import folder_for, read_outside_pool
+from benchmarks.datasets.outside_pool import OutsidePool, folder_for, read_outside_pool
 from benchmarks.graph.reference import MethodRef
 from benchmarks.graph.stages import Graph, Stage
 from benchmarks.suites.catalogue import SUITES, Suite
+from benchmarks.suites.more_real import more_real_pool
 from benchmarks.suites.pools import STAGES, PoolPlan
 from benchmarks.suites.settings import Group, Mixing, PoolSettings
 from benchmarks.suites.splits import training_split
+from benchmarks.suites.validation import Validation, left_out, validation_for
 from methods import registry
 from methods.data.images import ImageSet
 from methods.entry import Entry
@@ -71,6 +73,12 @@ class SeedPlan(PoolPlan):
         protocol: Suite = SUITES["longtail"],
     ) -> None:
         train = graph.photos.checked(training_split(dataset.train, protocol, config, seed))
+        self.validation: Validation | None = None
+        if config.score_on == "validation":
+            self.validation = validation_for(
+                dataset, train, graph.photos, shifted=protocol.shifted, seed=seed
+            )
+            train = self.validation.train
         super().__init__(graph, config, dataset, train, seed)
         self.dataset, self.protocol = dataset, protocol
 
@@ -80,20 +88,21 @@ class SeedPlan(PoolPlan):
         return replace(self.train, classes=tuple(replace(c, meta="") for c in self.train.classes))
 
     def held_out(self) -> Exam:
-        """The training images that the split leaves out."""
-        whole, used = self.dataset.train, set(map(str, self.train.pictures))
-        spare = [index for index, picture in enumerate(whole.pictures) if str(picture) not in used]
-        if not spare:
+        """The images that it is scored on in place of the test."""
+        if self.validation:
+            return _ready(self.validation.exam, self.config, self.graph)
+        if not len(spare := left_out(self.dataset.train, self.train)):
             raise InputError(
-                "score_on=held-out needs a suite that leaves some training images out."
+                "score_on=held-out needs a suite that leaves some training images out. Use "
+                "score_on=validation."
             )
-        return _ready(Exam(whole.subset(spare)), self.config, self.graph)
+        return _ready(Exam(spare), self.config, self.graph)
 
     def bare(self, method: Entry, exam: Exam, point: PoolSettings | None = None) -> Trial:
         """A method's pool, if it has one, before anything is trained on it."""
         size = (point or self.config.pool_for(method)) if method.kind == "synthesizer" else None
-        if method.folder and method not in self._rendered:
-            self._adopt_folder(method, exam)
+        if size and not method.renders and method not in self._rendered:
+            self.adopt(method, self._found_pool(method, exam))
         pool = self.pool(method, size) if size else None
         return Trial(method=method, seed=self.seed, train=self.train, pool=pool, pool_settings=size)
 
@@ -163,15 +172,14 @@ class SeedPlan(PoolPlan):
         is_mixer = method and method.kind == "mixer"
         return self.reference(method if method and is_mixer else registry.method("vanilla"))
 
-    def _adopt_folder(self, method: Entry, exam: Exam) -> None:
-        assert method.folder
-        folder, gamma = folder_for(method.folder, self.seed), self.config.outside_pools.gamma
-        self.adopt(
-            method,
-            read_outside_pool(
-                folder, gamma, self.dataset, self.train, exam.images, self.graph.photos
-            ),
-        )
+    def _found_pool(self, method: Entry, exam: Exam) -> OutsidePool:
+        """That of another tool, or of `more-real`."""
+        dataset, photos = self.dataset, self.graph.photos
+        if method.folder:
+            folder, gamma = folder_for(method.folder, self.seed), self.config.outside_pools.gamma
+            return read_outside_pool(folder, gamma, dataset, self.train, exam.images, photos)
+        counts = self.config.pool.counts(self.train.counts)
+        return more_real_pool(dataset, self.train, exam.images, counts, photos, self.seed)
 
     def _vlm(
         self, method: Entry, data: dict[str, Any], test: ImageSet, groups: Sequence[Group]

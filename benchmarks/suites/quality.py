@@ -81,7 +81,7 @@ class QualityPlan:
             measures.append(
                 plan.add("judging:judge_birds", who, "judge", 0.2, sample=sample, judge=judge)
             )
-            if not trial.method.folder:
+            if trial.method.renders:
                 given = {
                     "method": plan.reference(trial.method),
                     "fitted": plan.fitted(trial.method),

@@ -38,6 +38,8 @@ class SuitePlan:
     """A digest of all its captions."""
     folders: Mapping[Entry, dict[str, Any]]
     """For each pool from another tool, its place and the digests of its seeds' folders."""
+    validation: str | None = None
+    """Where its validation images come from, if it is scored on such."""
 
 
 def plan_suite(setup: Setup, dataset: Dataset, graph: Graph, dry_run: bool = False) -> SuitePlan:
@@ -51,11 +53,14 @@ def plan_suite(setup: Setup, dataset: Dataset, graph: Graph, dry_run: bool = Fal
         rendered = config.changed(pool=max([config.pool, *sizes], key=lambda p: p.multiplier))
     plans = {seed: SeedPlan(graph, rendered, dataset, seed, protocol) for seed in setup.seeds}
     seen = [picture.identity for picture in dataset.train.pictures]
-    if config.score_on == "held-out":
+    first = plans[setup.seeds[0]]
+    if config.score_on != "test":
         exams = {seed: plan.held_out() for seed, plan in plans.items()}
+        if first.validation and dataset.validation:  # All seeds have the same images.
+            seen += _content(exams[first.seed])
     else:
         exams = dict.fromkeys(plans, exam := exam_for(dataset, protocol, config, graph))
-        seen += [*(picture.identity for picture in exam.images.pictures), repr(exam.images.labels)]
+        seen += _content(exam)
     if setup.suite.name == "quality":
         trials = [plan.bare(m, exams[seed]) for seed, plan in plans.items() for m in setup.methods]
     else:
@@ -84,7 +89,9 @@ def plan_suite(setup: Setup, dataset: Dataset, graph: Graph, dry_run: bool = Fal
     own_is_lopsided = setup.dataset.source and any(
         is_lopsided(s.counts) for s in (dataset.train, dataset.test)
     )
-    if headline == "top1" and (own_is_lopsided or config.score_on == "held-out"):
+    if headline == "group_mean" and not exams[first.seed].groups:
+        headline = "top1"  # These validation images have no moved backgrounds.
+    if headline == "top1" and (own_is_lopsided or config.score_on != "test"):
         headline = "balanced"
     data = digest(repr((seen, dataset.train.labels)))
     setup = replace(setup, config=config)
@@ -99,7 +106,12 @@ def plan_suite(setup: Setup, dataset: Dataset, graph: Graph, dry_run: bool = Fal
         photos=_photos_digest(dataset.train, trials[0].train, graph),
         captions=digest(repr(dataset.train.captions)),
         folders={own: _folder_digests(own, graph) for own in setup.methods if own.folder},
+        validation=first.validation.source if first.validation else None,
     )
+
+
+def _content(exam: Exam) -> list[str]:
+    return [*(picture.identity for picture in exam.images.pictures), repr(exam.images.labels)]
 
 
 def _photos_digest(whole: ImageSet, split: ImageSet, graph: Graph) -> str:

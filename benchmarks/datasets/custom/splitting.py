@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from benchmarks.datasets.dataset import Dataset
+from benchmarks.datasets.dataset import Dataset, Exam, joined
 from benchmarks.datasets.lookalikes import COPY, NEAR, lookalikes, shared_images
 from benchmarks.graph.photos import Photos
 from benchmarks.suites.settings import OwnData
@@ -20,14 +20,21 @@ def benchmark_of(
     """`parts` are the splits as they came, checked."""
     train, notes = parts["train"], list(notes)
     _check_classes(train)
+    validation = None
     if test := parts.get("test") or parts.get("val"):
         if "val" in parts:
-            use = "is not used" if "test" in parts else "is the test, since there is no other"
+            use = (
+                "serves only to choose settings"
+                if "test" in parts
+                else "is the test, since there is no other"
+            )
             notes.append(f"The validation split {use}.")
         if leaked := shared_images(train, test, photos, COPY):
             names = (str(train.pictures[index]) for index in leaked)
             notes.append(f"Kept out of training, as they are in the test split too: {few(names)}.")
             train = train.subset([index for index in range(len(train)) if index not in leaked])
+        if "val" in parts and "test" in parts:
+            validation = _apart_from(parts["val"], joined(train, test), photos)
     else:
         train, test = _split(train, settings, photos)
         parts = {}
@@ -37,7 +44,13 @@ def benchmark_of(
         )
     if sum(map(bool, train.counts)) < 2:
         raise InputError("Without the images that are in the test split, no two classes are left.")
-    return Dataset(train, test, parts=parts, notes=tuple(notes))
+    return Dataset(train, test, parts=parts, notes=tuple(notes), validation=validation)
+
+
+def _apart_from(images: ImageSet, others: ImageSet, photos: Photos) -> Exam | None:
+    shared = shared_images(images, others, photos, COPY)
+    kept = [index for index in range(len(images)) if index not in shared]
+    return Exam(images.subset(kept)) if kept else None
 
 
 def _check_classes(images: ImageSet) -> None:

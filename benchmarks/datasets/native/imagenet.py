@@ -8,7 +8,7 @@ from pathlib import Path
 from open_clip import IMAGENET_CLASSNAMES
 from timm.data import ImageNetInfo
 
-from benchmarks.datasets.dataset import Dataset, photo_set
+from benchmarks.datasets.dataset import Dataset, Exam, photo_set
 from benchmarks.datasets.native.layouts import IMAGENET
 from benchmarks.datasets.native.lists import labelled, lines
 from methods.data.images import Category
@@ -76,4 +76,8 @@ def long_tailed(folder: Path) -> Dataset:
         (images / "val" / (classes[label].code * is_sorted) / Path(name).name, label)
         for name, label in labelled(folder / "ImageNet_LT_test.txt")
     )
-    return Dataset(photo_set(train, classes), photo_set(test, classes))
+    validation = None
+    if (listed := folder / "ImageNet_LT_val.txt").is_file():  # Only `tune` needs it.
+        rows = ((images / name, label) for name, label in labelled(listed))
+        validation = Exam(photo_set(rows, classes))
+    return Dataset(photo_set(train, classes), photo_set(test, classes), validation=validation)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.datasets.dataset import Dataset, photo_set
+from benchmarks.datasets.dataset import Dataset, Exam, photo_set
 from benchmarks.datasets.names import readable
 from benchmarks.datasets.native.layouts import first_of
 from benchmarks.datasets.native.lists import labelled
@@ -46,10 +46,11 @@ def whole(folder: Path) -> Dataset:
 def long_tailed(folder: Path) -> Dataset:
     """Its lists come with the native paths, or with those of the release in class folders."""
     styles = ["Places_LT_v2/", "Places_LT/"][:: -1 if (folder / "train").is_dir() else 1]
-    train, test = (
-        list(labelled(first_of(folder, *(f"{s}Places_LT_{split}.txt" for s in ("", *styles)))))
-        for split in ("train", "test")
-    )
+
+    def list_of(split: str) -> Path:
+        return first_of(folder, *(f"{style}Places_LT_{split}.txt" for style in ("", *styles)))
+
+    train, test = (list(labelled(list_of(split))) for split in ("train", "test"))
     # Five of its labels differ from the category file's, so the names come from the paths.
     paths = {label: name.split("/")[1:-1] for name, label in train}
     scenes = (paths[label][1:] or paths[label][0].split("-") for label in range(len(paths)))
@@ -61,4 +62,7 @@ def long_tailed(folder: Path) -> Dataset:
             yield images.get(top, folder / top) / rest, label
 
     train_set, test_set = (photo_set(located(rows), classes) for rows in (train, test))
-    return Dataset(train_set, test_set, WEATHER, notes=NOTES)
+    validation = None
+    if list_of("val").is_file():  # Only `tune` needs it.
+        validation = Exam(photo_set(located(list(labelled(list_of("val")))), classes))
+    return Dataset(train_set, test_set, WEATHER, notes=NOTES, validation=validation)
