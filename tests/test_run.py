@@ -51,12 +51,14 @@ def first(out):
 def test_the_run_is_quiet_and_its_table_is_the_mean_of_its_records(first, out):
     assert (first.returncode, first.stderr) == (0, "")
     found = records(out)
-    assert len(found) == 12
+    assert len(found) == 16
     assert len({(r.seed, r.provenance["split"], r.cost["classifier_steps"]) for r in found}) == 2
     top1 = [r.metrics["top1"] for r in found if (r.method, r.rebalance) == ("sca", "lws")]
     cell = f"{mean(top1):.1f} ± {stdev(top1):.1f}"
     assert f"| SCA + LWS | {cell} |" in (out / "tables/longtail-aviary-smoke.md").read_text()
     assert cell in first.stdout and "predicts nothing about SDXL" in first.stdout
+    assert first.stdout.count("predicts nothing about SDXL") == 1
+    assert first.stdout.splitlines()[-1].startswith("On mini-cnn, ")
     for method in ("sca", "da-fusion"):
         assert Image.open(out / f"sheets/longtail-aviary-smoke-{method}.png").height > 1000
 
@@ -76,14 +78,14 @@ def test_a_rerun_does_no_work_and_adds_nothing(first, out):
     before, again = records(out), run(out, *MAIN)
     assert again.returncode == 0 and " 0 of " in again.stdout
     assert again.stdout.partition("Long-tail acc")[2] == first.stdout.partition("Long-tail acc")[2]
-    assert records(out) == before and len(mlflow_runs(out)) == 13
+    assert records(out) == before and len(mlflow_runs(out)) == 17
 
 
 def test_a_deleted_mlflow_store_is_filled_again(first, out):
     (out / "mlflow.db").unlink()
     assert run(out, *MAIN).returncode == 0
     with closing(sqlite3.connect(out / "mlflow.db")) as db:  # MLflow's client holds the old file
-        assert db.execute("SELECT count(*) FROM runs").fetchone() == (13,)
+        assert db.execute("SELECT count(*) FROM runs").fetchone() == (17,)
 
 
 def test_the_ui_serves_the_runs(first, out):
@@ -116,7 +118,7 @@ def test_a_failing_method_exits_1_and_leaves_the_others_their_rows(first, out, t
     assert result.returncode == 1
     assert "Failed: DA-Fusion · fit" in result.stdout and "loss is nan" in result.stdout
     assert "DA-Fusion: failed (DA-Fusion · fit" in result.stdout
-    assert [record.method for record in records(tmp_path)] == ["sca", "vanilla"]
+    assert [record.method for record in records(tmp_path)] == ["copies", "sca", "vanilla"]
     assert "| DA-Fusion | failed |" in (tmp_path / "tables/longtail-aviary-smoke.md").read_text()
     (failed,) = (run for run in mlflow_runs(tmp_path) if run.info.status != "FINISHED")
     assert (failed.info.run_name, failed.info.status) == ("da-fusion_mini-cnn_seed0", "FAILED")
@@ -144,4 +146,4 @@ def test_trainings_spread_over_two_workers_on_ray(tmp_path):
         tmp_path, "--methods", "da-fusion", "--seeds", "0", *(f"--set={s}" for s in spread)
     )
     assert (result.returncode, result.stderr) == (0, "")
-    assert [record.provenance["replicas"] for record in records(tmp_path)] == [2, 2]
+    assert [record.provenance["replicas"] for record in records(tmp_path)] == [2, 2, 2]

@@ -15,7 +15,7 @@ NAMED_CHANGES = 6
 
 def refuse_unchosen(stages: Sequence[Stage], graph: Graph) -> None:
     """Raises InputError unless the user has said of each whether to reuse it or redo it."""
-    graph.earlier.choices.check(stage.kind for stage in stages)
+    graph.earlier.choices.check(graph.kinds)
     asked = [stage for stage in stages if stage.earlier and not stage.earlier.choice]
     if not asked:
         return

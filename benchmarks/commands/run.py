@@ -45,11 +45,8 @@ class SuiteRun:
         console: Console,
     ) -> None:
         dataset, self.graph = setup.open(data_root, cache, dry_run=dry_run)
-        self.plan, self.out, self.console = (
-            plan_suite(setup, dataset, self.graph, dry_run),
-            out,
-            console,
-        )
+        self.plan = plan_suite(setup, dataset, self.graph, dry_run)
+        self.out, self.console = out, console
         self.setup, self.trials = self.plan.setup, self.plan.trials
         # Seed by seed, so that whole rows come early; in a seed, the slowest methods start first.
         order = sorted(
@@ -57,11 +54,7 @@ class SuiteRun:
             key=lambda t: (setup.seeds.index(t.seed), -setup.methods.index(t.method)),
         )
         self.ledger = Ledger([(trial, self.plan) for trial in order], out)
-        self.goal, self.table, self.records = (
-            self.ledger.goal,
-            self.ledger.table,
-            self.ledger.records,
-        )
+        self.goal, self.table = self.ledger.goal, self.ledger.table
         self.preflight = Preflight(self.setup, self.graph, self.goal, console)
         self.dry_run = dry_run
         firsts = (t for t in self.trials if t.seed == setup.seeds[0] and not t.rebalance)
@@ -109,7 +102,7 @@ class SuiteRun:
         return succeeded
 
     def _announce(self, trial: Trial) -> None:
-        (alone,) = experiments([record := self.records[trial]])
+        (alone,) = experiments([record := self.ledger.records[trial]])
         shown = (metric for metric in alone.columns if metric in record.metrics)
         scores = (f"{METRICS[m]} {cell([record.metrics[m]], m).text}" for m in shown)
         who = " · ".join(filter(None, (record.title, trial.backbone, f"seed {trial.seed}")))
@@ -133,7 +126,7 @@ class SuiteRun:
         return list(sheets.values())
 
     def _report(self) -> None:
-        say, own = self.console.print, [self.records[trial] for trial in self.trials]
+        say, own = self.console.print, [self.ledger.records[trial] for trial in self.trials]
         found = experiments(own)
         tables = [table for experiment in found for table in suite_tables(experiment)]
         shown = [replace(t, notes=[n for n in t.notes if n not in self.said]) for t in tables]

@@ -77,6 +77,8 @@ class TuneRun:
             succeeded = self._run(recipes)
             layers = (best.layer for tries in recipes if (best := best_of(tries)))
             methods = self._plan(self.methods, self.setup.with_settings(*layers))
+        if recipes and methods:  # They have other stages now.
+            Preflight(self.setup, self.graph, self._ledger(methods).goal, self.console).get_ready()
         if methods:
             succeeded &= self._run(methods)
         self._report([*recipes, *methods])
@@ -104,7 +106,6 @@ class TuneRun:
                 score = "n/a" if own.score is None else f"{own.score:.1f}"
                 self.console.print(f"{f'{own.subject.title} · try {own.number}':<38} {score}")
 
-        Preflight(self.setup, self.graph, ledger.goal, self.console).get_ready()
         succeeded = ledger.run(self.graph, self.console, announce)
         for own in set(owners.values()):
             own.take_score(ledger.records)

@@ -142,6 +142,11 @@ class Graph:
         self._stages[key] = Stage(kind, label, effort, inputs, models, given, job, earlier)
         return self._stages[key]
 
+    @property
+    def kinds(self) -> set[str]:
+        """Of all the stages that have been added."""
+        return {stage.kind for stage in self._stages.values()}
+
     def _code(self, function: str, parts: list[Any]) -> Code:
         """That of the function, of the methods that it is given, and of its arguments' classes."""
         classes = {type(part) for part in parts if isinstance(part, BaseModel)}

@@ -33,7 +33,13 @@ class Counting(BatchMixer[CountingSettings]):
 """
 STEPS = 40
 SETTINGS = [
-    *("workers=2", "threads=1", "pool.shard_size=20", "sca.adapter.training.min_steps=12"),
+    *(
+        "add_copies=false",
+        "workers=2",
+        "threads=1",
+        "pool.shard_size=20",
+        "sca.adapter.training.min_steps=12",
+    ),
     f"backbones.mini-cnn.training.min_steps={STEPS}",
 ]
 
@@ -43,6 +49,7 @@ class Runs:
 
     def __init__(self, folder, plug_in):
         self.folder, self.out, self.mark = folder, folder / "out", uuid.uuid4().hex
+        self.command = "run"
         self.methods = f"sca,{plug_in}:Counting"
         self.environment = os.environ | {
             "WATCH_FOLDER": str(folder),
@@ -53,7 +60,7 @@ class Runs:
         }
 
     def line(self, *more):
-        line = [sys.executable, "-m", "benchmarks", "run", "--suite", "longtail"]
+        line = [sys.executable, "-m", "benchmarks", self.command, "--suite", "longtail"]
         line += ["--profile", "smoke", "--seeds", "0", "--methods", self.methods]
         line += ["--rebalance", "lws", "--out", self.out, *(f"--set={s}" for s in SETTINGS)]
         return list(map(str, [*line, *more]))

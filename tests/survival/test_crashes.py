@@ -120,12 +120,14 @@ def test_a_read_only_output_is_refused_before_any_work(part, runs, unbroken):
     assert runs.results() == unbroken.results() and not runs.lines("finished")
 
 
-def test_a_default_run_stays_on_loopback(runs):
+@pytest.mark.parametrize("command", [["run"], ["tune", "--tries=2"]], ids=["run", "tune"])
+def test_a_default_run_stays_on_loopback(command, runs):
     if not shutil.which("strace"):
         pytest.skip("needs strace")
     calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
     trace = ["strace", "-f", "--seccomp-bpf", "-s", "0", "-e", calls, "-o", runs.folder / "trace"]
-    runs.run("--methods", "sca,difffusion", before=trace)
+    runs.command, *options = command
+    runs.run("--methods", "sca,difffusion", *options, before=trace)
     text = (runs.folder / "trace").read_text()
     addresses = Counter(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', text))
     assert addresses.total() > 20 and "htons(53)" not in text

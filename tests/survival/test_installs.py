@@ -35,4 +35,4 @@ def test_an_install_runs_the_main_job_from_an_empty_folder(source, tmp_path, mon
     result = subprocess.run(line, cwd=empty, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
     records = read_records(empty / "runs")
-    assert {record.method for record in records} == {"vanilla", "sca", "da-fusion"}
+    assert {record.method for record in records} == {"vanilla", "copies", "sca", "da-fusion"}
