@@ -1,6 +1,5 @@
 """The committed records are those of the manual's commands, and its tables are theirs."""
 
-import json
 import runpy
 
 import pytest
@@ -12,6 +11,7 @@ from benchmarks.commands.preflight import Preflight
 from benchmarks.commands.report import report
 from benchmarks.commands.run import SuiteRun
 from benchmarks.execution.failures import Failure
+from benchmarks.report.answer import verdicts
 from benchmarks.report.experiments import agree, experiments, grouped
 from benchmarks.report.formats import markdown
 from benchmarks.report.recording import make_record
@@ -59,23 +59,20 @@ def test_the_manuals_command_plans_the_committed_trials(folder, request, monkeyp
                 assert any(agree(record.settings, other.settings) for other in others[trial]), trial
 
 
-def test_the_readme_has_the_long_tails_figures():
-    def figures(*names):
-        found = (
-            own for name in names for own in experiments(read_records(ROOT / "results" / name))
-        )
-        return {
-            row.title: f"{cell(row.values('top1')).text} | {cell(row.values('tail')).text}"
-            for experiment in found
-            for row in experiment.rows
-        }
+def test_the_readme_has_the_main_commands_figures():
+    (experiment,) = experiments(read_records(ROOT / "results/default"))
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [line for line in readme.splitlines() if line.startswith("|") and "±" in line] == [
+        f"| {row.title} | {' | '.join(cell(row.values(m)).text for m in experiment.columns)} |"
+        for row in experiment.rows
+    ]
+    assert next(verdicts(experiment)) in readme.replace("\n> ", " ")
 
-    aviary, flowers = figures("aviary-longtail", "aviary-rebalancers"), figures("flowers-longtail")
-    shown = [line for line in (ROOT / "README.md").read_text("utf-8").splitlines() if "±" in line]
-    assert len(shown) > 4
-    for line in shown:
-        title = line.split(" | ")[0].removeprefix("| ")
-        assert line == f"| {title} | {aviary[title]} | {flowers[title]} |"
+
+def test_the_readmes_figures_are_of_the_pinned_libraries():
+    pins = (ROOT / "constraints.txt").read_text().splitlines()
+    for record in read_records(ROOT / "results/default"):
+        assert {f"{name}=={own}" for name, own in record.provenance["libraries"].items()} <= {*pins}
 
 
 def test_the_claims_page_has_the_records_differences():
@@ -85,8 +82,5 @@ def test_the_claims_page_has_the_records_differences():
 
 
 def test_the_mini_profile_has_the_settings_that_the_search_chose(configure):
-    search = json.loads((ROOT / "results/tuning-mini.json").read_text())
-    for tries in filter(None, search.values()):
-        best = max(tries, key=lambda own: own["balanced"])["settings"]
-        chosen = configure(*best.items(), profile="mini")
-        assert chosen.model_dump() == configure(profile="mini").model_dump()
+    chosen = configure(profile="mini", file=ROOT / "results/tuning/tuned.toml")
+    assert chosen.model_dump() == configure(profile="mini").model_dump()
