@@ -258,7 +258,7 @@ assert not {{"sca", "methods", "benchmarks"}} & set(sys.modules)
 def test_an_adapter_gives_the_same_images_in_the_stock_pipeline(
     method, layout, photos, tiny, tmp_path
 ):
-    settings = EXACT | {"generator.model": tiny[layout]}
+    settings = EXACT | {"generator.model": tiny[layout], "sampling.guidance": 3}
     fitted = Augmenter.fit(
         photos, method=method, profile="smoke", settings=settings, cache=tmp_path / "cache"
     )

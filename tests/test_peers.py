@@ -198,7 +198,10 @@ def test_each_peer_has_its_own_base_unless_all_get_the_same(configure):
 
 
 def test_diff_mix_diff_aug_and_diff_ii_share_one_fit(birds, configure, graph):
-    plan = PoolPlan(graph, configure("diff-aug.strengths=[1]"), Dataset(birds, birds), birds, 0)
+    # In the small profiles, tuning gave Diff-II settings of its own for the fit.
+    fit = getattr(configure(), "diff-mix").tuning.model_dump(mode="json")
+    config = configure("diff-aug.strengths=[1]", ("diff-ii.tuning", fit))
+    plan = PoolPlan(graph, config, Dataset(birds, birds), birds, 0)
     assert len({plan.fitted(registry.method(n)) for n in ("diff-mix", "diff-aug", "diff-ii")}) == 1
 
 

@@ -132,7 +132,7 @@ def test_a_frozen_backbones_head_is_as_good_as_logistic_regression(width, few_sh
 
 
 def test_frozen_features_are_computed_once_and_mixers_still_mix_pixels(few_shot):
-    plan, exam = few_shot("mixup.probability=1"), Exam(AVIARY.test).capped(1)
+    plan, exam = few_shot("mixup={probability=1, alpha=2}"), Exam(AVIARY.test).capped(1)
     stages = {}
     for name in ("vanilla", "copies", "mixup"):
         (trial,) = plan.trials(registry.method(name), "mini-clip", [], exam)
