@@ -7,6 +7,7 @@ import uuid
 
 import pytest
 from made_up import seeds
+from plans import planned
 
 from benchmarks.commands import cache
 from benchmarks.datasets import aviary
@@ -17,7 +18,7 @@ from benchmarks.graph.digests import FileFacts, file_digest
 from benchmarks.graph.goal import Goal
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.needs import GIB, Needs
-from benchmarks.graph.seal import SEAL
+from benchmarks.graph.seal import ORIGIN, SEAL
 from benchmarks.graph.stages import Graph
 from benchmarks.report.records import read_records
 from benchmarks.suites.plan import SeedPlan
@@ -58,6 +59,13 @@ def test_a_damaged_output_is_made_again(damage, name, graph):
     damage(first.run_here() / name)
     assert audit([first]) == [(first, "its files have changed")]
     assert read(stage(graph, "d", first)) == "abc d"
+
+
+@pytest.mark.parametrize("name", ["stage.json", ORIGIN])
+def test_a_run_drops_a_damaged_output_before_it_reads_it(name, tmp_path):
+    (trial,) = planned(tmp_path, ["vanilla"]).trials
+    os.truncate(trial.result.run_here() / name, 1)
+    assert planned(tmp_path, ["vanilla"]).preflight.stages == [trial.result]
 
 
 def test_a_copied_cache_is_as_good(graph, tmp_path):

@@ -1,6 +1,7 @@
 """Runs planned trials, and stores each one's record as soon as it has ended."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from rich.console import Console
@@ -22,8 +23,13 @@ class Ledger:
         self.plans, self.out = dict(trials), out
         read = [stage for trial in self.plans for stage in trial.recorded]
         self.goal = Goal([trial.stages for trial in self.plans], read)
-        self.table = table_name(out, make_record(*trials[0], Failure("", "")))
         self.records: dict[Trial, Record] = {}
+
+    @cached_property
+    def table(self) -> str:
+        """Its records' `run_name`. This reads the cache, so ask only once that has been audited."""
+        trial, plan = next(iter(self.plans.items()))
+        return table_name(self.out, make_record(trial, plan, Failure("", "")))
 
     def run(self, graph: Graph, console: Console, announce: Callable[[Trial], None]) -> bool:
         """Whether nothing failed. `announce` hears of each trial that this run finishes."""

@@ -54,8 +54,9 @@ class SuiteRun:
             key=lambda t: (setup.seeds.index(t.seed), -setup.methods.index(t.method)),
         )
         self.ledger = Ledger([(trial, self.plan) for trial in order], out)
-        self.goal, self.table = self.ledger.goal, self.ledger.table
+        self.goal = self.ledger.goal
         self.preflight = Preflight(self.setup, self.graph, self.goal, console)
+        self.table = self.ledger.table
         self.dry_run = dry_run
         firsts = (t for t in self.trials if t.seed == setup.seeds[0] and not t.rebalance)
         self.outline = [make_record(trial, self.plan, Failure("", "")) for trial in firsts]

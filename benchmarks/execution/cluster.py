@@ -15,11 +15,10 @@ from benchmarks.graph.code import code_of, library_versions
 from benchmarks.graph.goal import Work
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.needs import Needs
-from benchmarks.graph.source import is_own, module_name
+from benchmarks.graph.source import is_plug_in
 from benchmarks.graph.stages import Stage
 from methods.data.images import ImageFile, ImageSet
 from methods.errors import InputError, few
-from methods.loading import place_of
 from methods.workspace import Precision
 
 T = TypeVar("T")
@@ -111,8 +110,9 @@ def refuse_unseen(stages: Sequence[Stage], variables: Sequence[str]) -> None:
     paths = {folder for job in jobs for folder in job.models.values()}
     sets = (own for job in jobs for own in job.arguments.values() if isinstance(own, ImageSet))
     paths |= {p.path for own in sets for p in own.pictures[:1] if isinstance(p, ImageFile)}
-    targets = {target for job in jobs for target in job.code.targets}
-    code = [code_of(target) for target in sorted(targets) if is_own(module_name(place_of(target)))]
+    # A stage's targets go together, since its function decides which of a method's code counts.
+    ours = {tuple(own for own in job.code.targets if not is_plug_in(own)) for job in jobs}
+    code = [code_of(*targets) for targets in sorted(ours)]
     _refuse(_on_every_node(node_checks.plan_problems, sorted(paths), code, variables))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.files import write_bytes
 from benchmarks.graph.code import code_of
-from benchmarks.graph.source import is_own, module_name, sources
+from benchmarks.graph.source import is_own, is_plug_in, sources
 from methods.loading import COPIES, place_of
 
 FOLDER = "plug-ins"
@@ -15,9 +15,8 @@ FOLDER = "plug-ins"
 def send(targets: Iterable[str], cache: Path) -> dict[str, Path]:
     """The folder that holds the sources of each place that is not ours."""
     folders = {}
-    for target in targets:
-        if is_own(module_name(place := place_of(target))):
-            continue
+    for target in filter(is_plug_in, targets):
+        place = place_of(target)
         folders[place] = folder = cache / FOLDER / code_of(target).plug_ins
         theirs = {name: path for name, path in sources(place).items() if not is_own(name)}
         for top in {_top_of(*source) for source in theirs.items()}:

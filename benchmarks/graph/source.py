@@ -8,7 +8,7 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 from benchmarks.shadowing import OWN_PACKAGES
-from methods.loading import file_at
+from methods.loading import file_at, place_of
 
 PLUG_IN = "__plug_in__"
 """The module name of a user's file, since its own name says only where it lives."""
@@ -50,6 +50,10 @@ def module_name(place: str) -> str:
 
 def is_own(module: str) -> bool:
     return module.partition(".")[0] in OWN_PACKAGES
+
+
+def is_plug_in(target: str) -> bool:
+    return not is_own(module_name(place_of(target)))
 
 
 def sources(place: str) -> dict[str, Path]:

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from benchmarks.graph.source import is_own, module_name
+from benchmarks.graph.source import is_plug_in
 from benchmarks.graph.stages import Stage
 from methods.contracts import Synthesizer
-from methods.loading import place_of, resolve
+from methods.loading import resolve
 from methods.settings import ModelSettings, Recipe, Use
 from methods.text.chat import LOCAL_TOKENS
 from methods.text.settings import Endpoint
@@ -86,7 +86,7 @@ def _method_of(stage: Stage) -> Any:
 
 def _plug_in_trains(stage: Stage) -> bool:
     method = _method_of(stage)
-    if is_own(module_name(place_of(method.target))):
+    if not is_plug_in(method.target):
         return False
     return bool(resolve(method.target).fit is not Synthesizer.fit)
 
