@@ -7,6 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
+
+# This module keeps the process group that exists when it is first imported. Imported later, by
+# diffusers, it would keep the group's threads running, and they can abort a process as it exits.
+import torch.distributed.nn
 from torch import Tensor, distributed
 
 

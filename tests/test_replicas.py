@@ -1,6 +1,10 @@
 """Accumulation and data-parallel training change the speed, and not the result."""
 
+import atexit
+import sys
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,7 +17,7 @@ from benchmarks.graph.goal import missing_work
 from benchmarks.graph.machine import Machine
 from benchmarks.graph.stages import Graph
 from benchmarks.suites.plan import SeedPlan
-from methods import registry
+from methods import registry, replicas
 from methods.errors import InputError
 from methods.settings import Recipe
 from methods.training import optimise
@@ -68,18 +72,35 @@ def test_the_normalisation_batch_is_fixed_and_at_least_two(size, message, config
 )
 def test_two_workers_end_with_the_weights_of_one(method, files, more, configure, birds, tmp_path):
     config, method, folders = configure(*SETTINGS, *more), registry.method(method), []
-    for replicas in (1, 2):
-        graph = Graph(tmp_path / str(replicas), Machine("cpu", "float32", 2, 1, replicas))
+    for count in (1, 2):
+        graph = Graph(tmp_path / str(count), Machine("cpu", "float32", 2, 1, count))
         plan = SeedPlan(graph, config, Dataset(birds, birds), 0)
         trained = plan.trials(method, "mini-cnn", [], Exam(birds))[0].classifier
         stage = plan.fitted(method) if method.uses_generator else trained
         folders.append(stage.run_here())
-        assert stage.job.summary()["replicas"] == replicas
+        assert stage.job.summary()["replicas"] == count
     names = [file.name for file in folders[0].glob("*.safetensors")]
     assert len(names) == files
     for name in names:
         one, two = (load_file(folder / name) for folder in folders)
         torch.testing.assert_close(two, one, atol=2e-5, rtol=1e-4)
+
+
+def list_threads_at_exit(file, rank):
+    import sca.synthesizer  # noqa: F401 (Stages import these libraries after the group is made.)
+
+    def write():
+        threads = Path("/proc/self/task").iterdir()
+        file.write_text("".join((thread / "comm").read_text() for thread in threads))
+
+    atexit.register(write)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_the_process_group_is_left_to_abort_a_replica_as_it_exits(tmp_path):
+    replicas.run_replicas(partial(list_threads_at_exit, tmp_path / "threads"), 1)
+    names = (tmp_path / "threads").read_text().split()
+    assert names and not [name for name in names if "gloo" in name]
 
 
 def test_a_spread_training_takes_its_slots_and_is_not_overtaken(tmp_path):
