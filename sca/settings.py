@@ -85,6 +85,8 @@ class FilterSettings(Settings):
     """The open_clip model that scores each image against its prompt. None turns that score off."""
     drop: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of the pool that each score rejects."""
+    per_class: bool = False
+    """Reject that share of each class. Rare classes score lowest, and otherwise lose the most."""
 
 
 class ScaSettings(SynthesizerSettings):

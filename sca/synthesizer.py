@@ -101,4 +101,5 @@ class Sca(Synthesizer[ScaSettings]):
         return scores
 
     def keep(self, targets: Sequence[int], scores: Mapping[str, Sequence[float]]) -> list[bool]:
-        return keep_best(targets, scores, self.settings.filter.drop)
+        settings = self.settings.filter
+        return keep_best(targets, scores, settings.drop, settings.per_class)

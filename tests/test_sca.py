@@ -55,6 +55,14 @@ def test_the_filter_drops_the_union_of_both_scores_worst():
     assert [index for index, flag in enumerate(kept) if not flag] == [0, 1, 19]
 
 
+@pytest.mark.parametrize(("per_class", "dropped"), [(False, [0, 2, 4, 6]), (True, [0, 1, 2, 3])])
+def test_a_class_that_scores_low_keeps_its_share_only_if_filtered_by_itself(per_class, dropped):
+    targets = [0, 2] * 10  # Class 1 has no image.
+    scores = [100 * target + index for index, target in enumerate(targets)]
+    kept = keep_best(targets, {"concept": scores}, 0.2, per_class)
+    assert [index for index, flag in enumerate(kept) if not flag] == dropped
+
+
 @given(st.lists(st.tuples(st.integers(0, 5), st.floats(-1, 1), st.floats(-1, 1)), min_size=1))
 def test_the_filter_never_empties_a_class_or_drops_more_than_it_may(rows):
     targets, *scores = zip(*rows, strict=True)

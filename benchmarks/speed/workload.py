@@ -33,6 +33,7 @@ COMMON: dict[str, Any] = {
     "sca.embedder.loss": "none",
     "sca.adapter.check_concepts": False,
     "sca.adapter.views": 2,
+    "sca.adapter.lora_rank": 4,
     "sca.filter.clip": "none",
 }
 Row = tuple[str, int]
