@@ -83,4 +83,5 @@ def test_the_claims_page_has_the_records_differences():
 
 def test_the_mini_profile_has_the_settings_that_the_search_chose(configure):
     chosen = configure(profile="mini", file=ROOT / "results/tuning/tuned.toml")
-    assert chosen.model_dump() == configure(profile="mini").model_dump()
+    further = {"tuned": {"sca"}}  # SCA had tries beyond this search, which the profile states.
+    assert chosen.model_dump(exclude=further) == configure(profile="mini").model_dump(exclude=further)
