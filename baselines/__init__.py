@@ -1,1 +1,4 @@
-"""The peer methods and the re-balancers."""
+"""The peers, controls and re-balancers.
+
+Each one's settings are in a file beside it, so that they are checked before torch is imported.
+"""

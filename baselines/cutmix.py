@@ -10,13 +10,13 @@ from baselines.mixup import Mixup
 
 class CutMix(Mixup):
     def combine(
-        self, own: Tensor, partner: Tensor, share: float, rng: np.random.Generator
+        self, pixels: Tensor, partner: Tensor, share: float, rng: np.random.Generator
     ) -> tuple[Tensor, float]:
-        rows, columns = (_span(side, share, int(rng.integers(side))) for side in own.shape[2:])
-        mixed = own.clone()
+        rows, columns = (_span(side, share, int(rng.integers(side))) for side in pixels.shape[2:])
+        mixed = pixels.clone()
         mixed[..., rows, columns] = partner[..., rows, columns]
         # The box may be clipped at the edge, so the label follows its true area.
-        return mixed, 1 - own[..., rows, columns].numel() / own.numel()
+        return mixed, 1 - pixels[..., rows, columns].numel() / pixels.numel()
 
 
 def _span(side: int, share: float, centre: int) -> slice:

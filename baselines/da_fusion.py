@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from baselines.generative_settings import DaFusionSettings
+from baselines.da_fusion_settings import DaFusionSettings
 from methods.data.mixture import epoch_batch
 from methods.data.pools import Request
 from methods.diffusion.base import Condition, DiffusionBase
@@ -71,7 +71,7 @@ class DaFusion(Editor[DaFusionSettings]):
             words,
             batch_at,
             recipe,
-            steps=settings.fitting_steps(train.counts),
+            steps=settings.steps_for(train.counts),
             seed=seed,
             optimiser=torch.optim.SparseAdam(words.parameters(), settings.learning_rate),
         )

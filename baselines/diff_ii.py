@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from baselines.diff_ii_settings import DiffIiSettings
 from baselines.diff_mix import subject, tuned_base
-from baselines.generative_settings import DiffIiSettings
 from methods.contracts import Rendered, Synthesizer
-from methods.data.memo import Memo
+from methods.data.encoding_cache import EncodingCache
 from methods.data.pools import Request
 from methods.diffusion.inversion import invert
 from methods.diffusion.sampler import Sampler
@@ -32,7 +32,7 @@ def on_circle(first: Tensor, second: Tensor, turn: float) -> Tensor:
     """The point `turn` of a full circle on from `first`, away from `second`."""
     cosine = torch.cosine_similarity(first.flatten().double(), second.flatten().double(), dim=0)
     angle, along = math.acos(cosine.clamp(-1, 1)), 2 * math.pi * turn
-    if math.sin(angle) < ALIGNED:  # one image, which spans no circle
+    if math.sin(angle) < ALIGNED:  # The two are one image, which spans no circle.
         return first
     return (math.sin(angle + along) * first - math.sin(along) * second) / math.sin(angle)
 
@@ -50,7 +50,7 @@ class DiffIi(Synthesizer[DiffIiSettings]):
             prompts = [photo_of(subject(self.train, label)) for _, label in images]
             return (invert(base, moments, prompts, sampling.steps),)
 
-        self.inverted = Memo(inverted)
+        self.inverted = EncodingCache(inverted)
 
     def _partner(self, request: Request, rng: np.random.Generator) -> View:
         if self.sources_are_unrelated:

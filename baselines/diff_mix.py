@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from baselines.generative_settings import DiffMixSettings, WordsAndLora
+from baselines.diff_mix_settings import DiffMixSettings, WordsAndLora
 from methods.data.images import ImageSet
 from methods.data.mixture import real_batch
 from methods.data.pools import Request
@@ -46,7 +46,7 @@ def tuned_base(
 
 
 class DiffMix(Editor[DiffMixSettings]):
-    """Also Diff-Aug, which keeps each source's class."""
+    """This is Diff-Aug too, if its settings keep each source's class."""
 
     def fit(self, seed: int, folder: Path) -> None:
         train, settings, recipe = self.train, self.settings.tuning, self.settings.tuning.training

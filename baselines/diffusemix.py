@@ -8,8 +8,8 @@ import numpy as np
 from diffusers import EulerAncestralDiscreteScheduler
 from PIL import Image
 
+from baselines.diffusemix_settings import DiffuseMixSettings
 from baselines.fractals import fractal
-from baselines.generative_settings import DiffuseMixSettings
 from methods.contracts import Rendered, Synthesizer
 from methods.data.images import load_square
 from methods.data.pools import Request

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from diffusers import DDIMScheduler
 
-from baselines.generative_settings import IpAdapterSettings
+from baselines.ip_adapter_settings import IpAdapterSettings
 from methods.contracts import Rendered, Synthesizer
 from methods.data.images import load_square
 from methods.data.pools import Request

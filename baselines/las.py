@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from baselines.las_settings import LasSettings
 from baselines.lws import ScaledHead
-from baselines.settings import LasSettings
 from methods.contracts import Rebalancer
 from methods.data.mixture import Mixture
 from methods.learners import Drawn, train_head

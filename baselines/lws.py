@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from baselines.settings import SecondStageSettings
+from baselines.rebalancer_settings import SecondStageSettings
 from methods.contracts import Rebalancer
 from methods.data.mixture import Mixture
 from methods.learners import linear_layer, train_head

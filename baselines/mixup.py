@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from baselines.settings import MixupSettings
+from baselines.mixup_settings import MixupSettings
 from methods.contracts import BatchMixer
 
 
@@ -19,7 +19,7 @@ class Mixup(BatchMixer[MixupSettings]):
         return mixed, share * targets + (1 - share) * targets[partners]
 
     def combine(
-        self, own: Tensor, partner: Tensor, share: float, rng: np.random.Generator
+        self, pixels: Tensor, partner: Tensor, share: float, rng: np.random.Generator
     ) -> tuple[Tensor, float]:
-        """The mixed pixels, and the share of them that is `own`."""
-        return share * own + (1 - share) * partner, share
+        """The mixed pixels, and the share of them that is `pixels`."""
+        return share * pixels + (1 - share) * partner, share

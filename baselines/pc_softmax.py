@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from baselines.settings import CountingSettings
+from baselines.rebalancer_settings import CountingSettings
 from methods.contracts import Rebalancer
 from methods.data.mixture import Mixture
 from methods.learners import linear_layer

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from baselines.generative_settings import RealGuidanceSettings
+from baselines.real_guidance_settings import RealGuidanceSettings
 from methods.data.pools import Request
 from methods.diffusion.editing import Editor
 from methods.text.prompts import photo_of

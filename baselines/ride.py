@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import kl_div, normalize
 
-from baselines.settings import RideSettings
+from baselines.ride_settings import RideSettings
 from methods import hardware
 from methods.contracts import Rebalancer
 from methods.data.mixture import Mixture
@@ -47,7 +47,7 @@ class Experts(nn.Module):
         return self.scale * normalize(self.weight, dim=-1)
 
     def forward(self, features: Tensor) -> Tensor:
-        with hardware.full_precision():  # margins are small parts of a cosine
+        with hardware.full_precision():  # Margins are small parts of a cosine.
             return normalize(features) @ self.directions().mT
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from baselines.settings import TauNormSettings
+from baselines.tau_norm_settings import TauNormSettings
 from methods.contracts import Rebalancer
 from methods.data.mixture import Mixture
 from methods.learners import linear_layer

@@ -17,7 +17,7 @@ SEPARATORS = '/\\:*?"<>|' if os.name == "nt" else "/"
 
 def write_bytes(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}")  # process numbers repeat across machines
+    draft = path.with_name(f".{uuid.uuid4().hex}")  # Process numbers repeat across machines.
     try:
         draft.write_bytes(content)
         draft.replace(path)
@@ -64,7 +64,7 @@ def new_folder(path: Path) -> Iterator[Path]:
         if files_in(path):
             raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY), str(path))
         # The files that describe the folders come last, so that they tell of nothing absent.
-        for part in sorted(draft.iterdir(), key=lambda own: (own.is_file(), ".json" in own.name)):
+        for part in sorted(draft.iterdir(), key=lambda p: (p.is_file(), ".json" in p.name)):
             part.rename(path / part.name)
 
 

@@ -4,7 +4,7 @@ import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-OWN_PACKAGES = ("benchmarks", "methods", "sca", "baselines")
+OUR_PACKAGES = ("benchmarks", "methods", "sca", "baselines")
 ROOT = Path(__file__).resolve().parents[1]
 """The folder that holds them."""
 
@@ -13,7 +13,7 @@ def namesake_in(folder: str) -> str | None:
     """The file there that Python would import in place of one of our packages, if any."""
     if Path(folder).resolve() == ROOT:
         return None
-    specs = (PathFinder.find_spec(name, [folder]) for name in OWN_PACKAGES)
+    specs = (PathFinder.find_spec(name, [folder]) for name in OUR_PACKAGES)
     return next((spec.origin for spec in specs if spec and spec.origin), None)
 
 
@@ -24,7 +24,7 @@ def put_ours_first() -> None:
 
 
 def refuse_namesakes() -> None:
-    """In a user's own program, either package may be the one that its imports mean."""
+    """Raises ImportError if a package of the user's hides one of ours."""
     for folder in sys.path:
         if Path(folder).resolve() == ROOT:
             return

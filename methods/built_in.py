@@ -1,9 +1,10 @@
 """The methods that come with the package, in the order of their rows in tables."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from methods.entry import MORE_REAL, Entry
+from methods.entry import MORE_REAL, Entry, Kind
 
 _SCA = Entry(
     name="sca",
@@ -37,29 +38,16 @@ def _ablation(suffix: str, change: str, table: int, **changes: Any) -> Entry:
     )
 
 
-def _peer(name: str, title: str, target: str, summary: str, **more: Any) -> Entry:
-    return Entry(
-        name=name,
-        title=title,
-        kind="synthesizer",
-        summary=summary,
-        target=f"baselines.{target}",
-        settings=f"baselines.generative_settings:{target.partition(':')[2]}Settings",
-        uses_generator=True,
-        **more,
-    )
+def _baseline(kind: Kind, name: str, title: str, target: str, summary: str, **more: Any) -> Entry:
+    """By default, the settings of `module:Class` are `module_settings:ClassSettings`."""
+    more.setdefault("settings", f"baselines.{target.replace(':', '_settings:')}Settings")
+    target = f"baselines.{target}"
+    return Entry(name=name, title=title, kind=kind, summary=summary, target=target, **more)
 
 
-def _rebalancer(name: str, title: str, target: str, settings: str, summary: str) -> Entry:
-    return Entry(
-        name=name,
-        title=title,
-        kind="rebalancer",
-        summary=summary,
-        target=f"baselines.{target}",
-        settings=f"baselines.settings:{settings}Settings",
-    )
-
+_peer = partial(_baseline, "synthesizer", uses_generator=True)
+_rebalancer = partial(_baseline, "rebalancer")
+_SECOND_STAGE = "baselines.rebalancer_settings:SecondStageSettings"
 
 BUILT_IN = (
     Entry(
@@ -82,7 +70,7 @@ BUILT_IN = (
         kind="mixer",
         summary="Pastes a box from one image into another (Yun et al., 2019)",
         target="baselines.cutmix:CutMix",
-        settings="baselines.settings:CutMixSettings",
+        settings="baselines.mixup_settings:CutMixSettings",
     ),
     Entry(
         name="mixup",
@@ -90,7 +78,7 @@ BUILT_IN = (
         kind="mixer",
         summary="Blends pairs of images and their labels (Zhang et al., 2018)",
         target="baselines.mixup:Mixup",
-        settings="baselines.settings:MixupSettings",
+        settings="baselines.mixup_settings:MixupSettings",
     ),
     Entry(
         name="copies",
@@ -105,7 +93,7 @@ BUILT_IN = (
         title="More real",
         kind="synthesizer",
         summary="Control, the ceiling: such a pool of real images that the split leaves out",
-        target="baselines.copies:Copies",  # whose `keep` keeps all
+        target="baselines.copies:Copies",  # Its `keep` keeps every image.
         settings="methods.settings:SynthesizerSettings",
     ),
     _peer(
@@ -181,38 +169,34 @@ BUILT_IN = (
         "lws",
         "LWS",
         "lws:Lws",
-        "SecondStage",
         "Learns one scale for each class's logit (Kang et al., 2020)",
+        settings=_SECOND_STAGE,
     ),
     _rebalancer(
         "crt",
         "cRT",
         "crt:Crt",
-        "SecondStage",
         "Trains the last layer anew on balanced batches (Kang et al., 2020)",
+        settings=_SECOND_STAGE,
     ),
-    _rebalancer(
-        "las", "LAS", "las:Las", "Las", "LWS with label-aware smoothing (Zhong et al., 2021)"
-    ),
+    _rebalancer("las", "LAS", "las:Las", "LWS with label-aware smoothing (Zhong et al., 2021)"),
     _rebalancer(
         "ride",
         "RIDE-3",
         "ride:Ride",
-        "Ride",
         "Three cosine experts that are pushed apart (Wang et al., 2021)",
     ),
     _rebalancer(
         "pc-softmax",
         "PC Softmax",
         "pc_softmax:PcSoftmax",
-        "Counting",
         "Takes the training prior out of the logits (Hong et al., 2021)",
+        settings="baselines.rebalancer_settings:CountingSettings",
     ),
     _rebalancer(
         "tau-norm",
         "Tau-norm",
         "tau_norm:TauNorm",
-        "TauNorm",
         "Evens out the lengths of the classes' weights (Kang et al., 2020)",
     ),
 )

@@ -19,7 +19,7 @@ SHAPES = 128
 
 
 def is_worthwhile(choice: Choice, model: nn.Module, passes: int) -> bool:
-    """By the job's size and never by a clock, since compiled code rounds differently."""
+    """This goes by the job's size and never by a clock, since compiled code rounds differently."""
     if choice != "auto":
         return choice
     if hardware.device().type != "cuda" or torch.cuda.get_device_capability() < (8, 0):

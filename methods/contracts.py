@@ -30,13 +30,16 @@ class BatchMixer(Method[S]):
     def mix(
         self, pixels: Tensor, targets: Tensor, rng: np.random.Generator
     ) -> tuple[Tensor, Tensor]:
-        """`pixels` is [batch, 3, height, width]; each row of `targets` sums to one."""
+        """Returns the mixed pixels and targets, in the shapes that it was given.
+
+        `pixels` is [batch, 3, height, width]. Each row of `targets` sums to one.
+        """
 
 
 @dataclass(frozen=True)
 class Rendered:
     request: Request
-    """As it was carried out: a method that writes its own prompt says so here."""
+    """The request as it was carried out, with any prompt that the method wrote itself."""
     image: Image.Image
     weight: float = 1.0
     """The target class's share of the label. The source's class has the rest."""
@@ -69,7 +72,7 @@ class Synthesizer(Method[S]):
         """Learn from the training images, and write what `load` needs into `folder`."""
 
     def load(self, folder: Path, sampling: Sampling) -> None:
-        """Get ready to render."""
+        """Gets ready to render, from the `folder` that `fit` wrote."""
 
     @abstractmethod
     def render(self, requests: Sequence[Request]) -> list[Rendered]:
@@ -102,10 +105,11 @@ class Learner(Method[S]):
 
     @abstractmethod
     def save(self, folder: Path) -> None:
-        """All that `features` needs. The harness saves the head."""
+        """Writes all that `features` needs. The harness saves the head."""
 
     @abstractmethod
-    def load(self, folder: Path) -> None: ...
+    def load(self, folder: Path) -> None:
+        """Reads what `save` wrote."""
 
 
 class Rebalancer(Method[S]):

@@ -19,7 +19,7 @@ INFERENCE_BATCH = 64
 
 
 class Encoder(nn.Module):
-    """From pixels in 0 to 1 to one vector for each image."""
+    """Turns images, with pixels from 0 to 1, into one vector each."""
 
     mean: Tensor
     std: Tensor

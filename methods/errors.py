@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 MOST_TEXT_BYTES = 500 * 10**6
-"""Of a table or another text file. A table of iNaturalist 2018 has about 60 MB."""
+"""The limit for a table or another text file. A table of iNaturalist 2018 has about 60 MB."""
 LONGEST_LINE = 10**6
 
 
@@ -74,7 +74,12 @@ def choose(kind: str, name: str, valid: Collection[str]) -> str:
     return closest
 
 
+def comma_separated(text: str | None) -> list[str]:
+    return [part.strip() for part in (text or "").split(",") if part.strip()]
+
+
 def few(names: Iterable[str], most: int = 20) -> str:
     """A list for a message."""
     every = list(names)
-    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" * (len(every) > most))
+    more = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + more

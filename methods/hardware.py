@@ -35,7 +35,7 @@ def dtype() -> torch.dtype:
 
 
 def autocast() -> AbstractContextManager[object]:
-    """Without its cache of cast weights, which a CUDA graph would keep using after they change."""
+    """Autocast without its cache of cast weights, which would go stale in a CUDA graph."""
     if dtype() == torch.float32:
         return full_precision()
     return torch.autocast(device().type, dtype(), cache_enabled=False)
@@ -51,7 +51,7 @@ def kernels_for_training() -> AbstractContextManager[None]:
 
 @contextmanager
 def _repeatable() -> Iterator[None]:
-    """Or a GPU adds gradients up in any order, and no training repeats or resumes exactly."""
+    """Without this, a GPU adds gradients in any order, and no training repeats exactly."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     before = torch.are_deterministic_algorithms_enabled()
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
@@ -100,7 +100,7 @@ def memory() -> int:
 
 
 def seed(number: int) -> None:
-    """As `torch.manual_seed`, which spends longer on absent devices than a head's step takes."""
+    """Seeds only the device in use. `torch.manual_seed` takes longer than a head's step."""
     torch.default_generator.manual_seed(number)
     if device().type == "cuda":
         torch.cuda.manual_seed(number)

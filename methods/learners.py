@@ -1,4 +1,4 @@
-"""What learners that stand on an image encoder have in common."""
+"""What learners built on an image encoder have in common."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -50,7 +50,7 @@ def encode(
     augment: Augment | None = None,
     seed: int = 0,
 ) -> Tensor:
-    """Without `augment`, of each picture's central square."""
+    """The features of each picture: under `augment`, or else those of its central square."""
     features = large_tensor(len(pictures), backbone.width)
     for batch in in_batches("features", len(pictures), INFERENCE_BATCH):
         chosen = [pictures[i] for i in batch]

@@ -21,12 +21,12 @@ def large_tensor(*shape: int) -> torch.Tensor:
     if size < LARGE_BYTES or folder is None:
         return torch.empty(shape)
     with tempfile.TemporaryFile(dir=folder) as file:
-        if hasattr(os, "posix_fallocate"):  # or a full disk would show as a bus error
+        if hasattr(os, "posix_fallocate"):  # Otherwise a full disk shows as a bus error.
             os.posix_fallocate(file.fileno(), 0, size)
         return torch.from_numpy(np.memmap(file, np.float32, "w+", shape=shape))
 
 
-class Shrinking:
+class OomBackoff:
     """How many images go through a model at once. It only ever falls, to divisors of itself."""
 
     def __init__(self, what: str, size: int, least: int = 1) -> None:

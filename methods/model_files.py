@@ -25,7 +25,7 @@ _WEIGHTS = {
     "open_clip": ["open_clip_model.safetensors"],
 }
 NO_CODE = {"trust_remote_code": False}
-"""Or transformers would ask at the terminal whether to run a repository's own Python."""
+"""Without this, transformers asks at the terminal whether to run a repository's code."""
 SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
 CONFIGURATIONS = [
     *("*config*.json", "*index.json", "*token*.json", "vocab.*", "merges.txt", "*.model"),

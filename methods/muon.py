@@ -38,7 +38,7 @@ class Muon(torch.optim.AdamW):
             for weight in group["params"]:
                 if weight in self.matrices and weight.grad is not None:
                     self._step_matrix(weight, weight.grad, group["lr"])
-                    weight.grad = None  # so that AdamW passes it by
+                    weight.grad = None  # AdamW then skips it.
         super().step()
 
     def _step_matrix(self, weight: Tensor, gradient: Tensor, rate: float) -> None:

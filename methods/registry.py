@@ -1,13 +1,11 @@
 """Every method by name. Built-in entries import no code, so listing them is instant."""
 
-from functools import cache
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from methods.built_in import BUILT_IN
 from methods.entry import METHODS, Entry, Kind
 from methods.errors import InputError, choose, plain
-from methods.loading import is_file, place_of
+from methods.loading import installed, plug_in_target
 
 GROUP = "sca_bench.methods"
 POOL = "pool:"
@@ -29,18 +27,12 @@ def register(entry: Entry) -> Entry:
 
 
 def entries(*kinds: Kind) -> list[Entry]:
-    """In the order of registration, which is the order of rows in tables."""
+    """The entries of those kinds, or all, in the order of their rows in tables."""
     return [entry for entry in _entries.values() if not kinds or entry.kind in kinds]
 
 
-@cache
-def installed() -> dict[str, str]:
-    """Other packages' methods, with their targets. None is imported until it is named."""
-    return {point.name: point.value for point in entry_points(group=GROUP)}
-
-
 def method(name: str) -> Entry:
-    """By its name, its file and class, or as `pool:FOLDER`."""
+    """Returns the method of that name, the one at `file.py:Class`, or that of `pool:FOLDER`."""
     if name.startswith(POOL):
         return register(_outside_pool(name.removeprefix(POOL)))
     return _find("method", name, METHODS)
@@ -51,15 +43,12 @@ def rebalancer(name: str) -> Entry:
 
 
 def _find(what: str, name: str, kinds: tuple[Kind, ...]) -> Entry:
-    if is_file(name) or name.endswith(".py"):
-        path = Path(place_of(name) or name).expanduser().resolve()
-        if not (is_file(name) and path.is_file()):
-            raise InputError(f"'{name}' names no class in a file. Write path/to/file.py:Name.")
-        entry = _plug_in(f"{path}:{name.rpartition(':')[2]}")
+    if target := plug_in_target(name):
+        entry = _plug_in(target)
     else:
         known = {word: entry for entry in entries(*kinds) for word in (entry.name, *entry.aliases)}
-        name = choose(what, name, [*known, *(n for n in installed() if n not in known)])
-        entry = known.get(name) or _plug_in(installed()[name], name)
+        name = choose(what, name, [*known, *(n for n in installed(GROUP) if n not in known)])
+        entry = known.get(name) or _plug_in(installed(GROUP)[name], name)
     if entry.kind not in kinds:
         option = "--rebalance" if entry.kind == "rebalancer" else "--methods"
         raise InputError(f"'{entry.name}' is a {entry.kind}. Name it after {option}.")
@@ -67,7 +56,7 @@ def _find(what: str, name: str, kinds: tuple[Kind, ...]) -> Entry:
 
 
 def _plug_in(target: str, name: str | None = None) -> Entry:
-    from methods.plug_ins import entry_for  # imports torch
+    from methods.plug_ins import entry_for  # It imports torch.
 
     return register(entry_for(target, name))
 
@@ -82,7 +71,7 @@ def _outside_pool(folder: str) -> Entry:
         title=name,
         kind="synthesizer",
         summary="Images that another tool made",
-        target="baselines.copies:Copies",  # whose `keep` keeps all
+        target="baselines.copies:Copies",  # Its `keep` keeps every image.
         settings="methods.settings:SynthesizerSettings",
         folder=path,
     )

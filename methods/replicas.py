@@ -28,16 +28,16 @@ def run_replicas(function: Callable[[int], None], replicas: int) -> None:
         torch.multiprocessing.spawn(_join, (function, replicas, Path(folder, "group")), replicas)
 
 
-def _join(own_rank: int, function: Callable[[int], None], replicas: int, meeting: Path) -> None:
+def _join(index: int, function: Callable[[int], None], replicas: int, meeting: Path) -> None:
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
     backend = "gloo"
     if torch.cuda.is_available():
         backend = "nccl"
-        torch.cuda.set_device(own_rank)
+        torch.cuda.set_device(index)
     store = distributed.FileStore(str(meeting), replicas)
-    distributed.init_process_group(backend, store=store, rank=own_rank, world_size=replicas)
-    function(own_rank)
+    distributed.init_process_group(backend, store=store, rank=index, world_size=replicas)
+    function(index)
     distributed.destroy_process_group()
 
 

@@ -24,7 +24,7 @@ class Between:
 Values = Sequence[Any] | Times | Between
 """A sequence lists the values themselves."""
 SearchSpace = Mapping[str, Values]
-"""By each setting's key within the method's table, such as `training.learning_rate`."""
+"""The values to try for each key in the method's table, such as `training.learning_rate`."""
 
 RATES = Times((1 / 3, 1, 3))
 GUIDANCES = Times((0.5, 0.75, 1, 1.5))

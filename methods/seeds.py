@@ -16,8 +16,10 @@ def stable_seed(*identity: int | str) -> int:
 
 
 def random_for(*identity: int | str) -> np.random.Generator:
+    """Returns a new generator, which gives the same numbers for the same `identity`."""
     return np.random.default_rng(stable_seed(*identity))
 
 
 def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
+    """Returns one of `options`, drawn evenly."""
     return options[int(rng.integers(len(options)))]

@@ -38,6 +38,7 @@ class Settings(BaseModel):
     """What `tune` varies. It holds no number of steps, which is the profile's budget."""
 
     def changed(self, **values: object) -> Self:
+        """A copy with these values, which are not validated."""
         return self.model_copy(update=values)
 
 
@@ -46,7 +47,7 @@ class Recipe(Settings):
 
     epochs: NonNegative = 0
     min_steps: PositiveInt = 1
-    """Small sets barely train by epochs alone."""
+    """The fewest steps, since a few epochs of a small set would barely train a model."""
     batch_size: PositiveInt = 32
     micro_batch: PositiveInt | None = None
     """Images in one forward pass, which is also all that batch norm sees. None is the whole batch.
@@ -59,7 +60,7 @@ class Recipe(Settings):
     weight_decay: NonNegative = 0.01
     schedule: Literal["constant", "cosine"] = "cosine"
     warmup: Share = 0.05
-    """Share of the steps over which the rate rises from zero."""
+    """Share of the steps over which the learning rate rises from zero."""
     clip_norm: PositiveFloat | None = None
 
     @model_validator(mode="after")
@@ -80,12 +81,16 @@ class Recipe(Settings):
     def images_for(self, images: int) -> int:
         return self.steps_for(images) * self.batch_size
 
+    def compute_cost(self, model: "ModelSettings", images: int, stored: float = 0) -> "ComputeCost":
+        """What it takes to train `model` on a set of that many `images`."""
+        return ComputeCost(model, 3 * self.images_for(images), stored, self.steps_for(images))
+
     def shortened(self, share: float) -> Self:
         return self.changed(epochs=self.epochs * share, min_steps=math.ceil(self.min_steps * share))
 
 
 class NormalisedRecipe(Recipe):
-    """For a model with batch norm, which cannot normalise one image."""
+    """A recipe for a model with batch norm, which cannot normalise one image."""
 
     batch_size: Annotated[int, Field(ge=2)] = 32
     micro_batch: Annotated[int, Field(ge=2)] | None = None
@@ -163,14 +168,16 @@ class Augmentation(Settings):
 
 
 @dataclass(frozen=True)
-class Use:
-    """How much of a model some work takes, for estimates."""
+class ComputeCost:
+    """What some work takes of one model. Every estimate and the progress bar derive from these."""
 
     model: ModelSettings
     passes: float
     """Forward passes of one image; for a generator, through its U-Net. Training counts as three."""
     stored: float = 0.0
     """The weights that are saved, as a share of the model's."""
+    steps: int = 0
+    """Optimiser steps, if it trains the model."""
 
 
 class LearnerSettings(Settings):
@@ -178,7 +185,8 @@ class LearnerSettings(Settings):
     def backbone(self) -> EncoderSettings:
         raise NotImplementedError
 
-    def training_uses(self, images: int) -> list[Use]:
+    def training_uses(self, images: int) -> list[ComputeCost]:
+        """What it costs to train on a set of that many `images`."""
         return []
 
 
@@ -187,7 +195,7 @@ class PoolRule(Settings):
 
     multiplier: Annotated[float, Field(gt=0, le=1e6)]
     synthetic_fraction: Share | None = None
-    """None is the run's."""
+    """If None, the run's is used."""
     spread: Spread
     own_variants: bool = False
 
@@ -201,29 +209,28 @@ class SynthesizerSettings(Settings):
     sampling: Sampling | None = None
     """The method's own sampling, in place of the run's."""
     authors: PoolRule | None = None
-    """For the `authors` policy. None is the matched pool."""
+    """Its pool under the `authors` policy. If None, it gets the matched pool."""
 
     def for_fitting(self) -> "SynthesizerSettings":
         fields, unused = type(self).model_fields, {*self.after_fit, "sampling", "authors"}
         return self.changed(**{name: fields[name].default for name in unused})
 
     def shortened(self, share: float) -> Self:
-        """With about that share of the training, for a preview."""
+        """These settings with about that share of the training, for a preview."""
         return self
 
-    def fitting_uses(self, counts: Sequence[int], generator: GeneratorSettings) -> list[Use]:
-        """`counts` are the classes' numbers of training images.
+    def fitting_uses(
+        self, counts: Sequence[int], generator: GeneratorSettings
+    ) -> list[ComputeCost]:
+        """What `fit` costs. `counts` are the classes' numbers of training images.
 
         `generator` is None for a method without `uses_generator`.
         """
         return []
 
-    def fitting_steps(self, counts: Sequence[int]) -> int:
-        return 0
-
-    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[Use]:
-        """For one image."""
-        return [Use(generator, sampling.passes)]
+    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[ComputeCost]:
+        """What it costs to render one image."""
+        return [ComputeCost(generator, sampling.passes)]
 
     def check(self, generator: GeneratorSettings, sampling: Sampling) -> None:
         """Raise InputError, with the reason, if these settings cannot work with those."""
@@ -232,7 +239,7 @@ class SynthesizerSettings(Settings):
 
 
 class EditSettings(SynthesizerSettings):
-    """For image-to-image."""
+    """The settings of an image-to-image method."""
 
     after_fit = frozenset({"strengths"})
     search_space: ClassVar[SearchSpace] = {
@@ -243,8 +250,8 @@ class EditSettings(SynthesizerSettings):
     strengths: Strengths = (0.5,)
     """How much of the schedule is run again. Each image gets one of these at random."""
 
-    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[Use]:
-        return [Use(generator, sampling.passes * mean(self.strengths))]
+    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[ComputeCost]:
+        return [ComputeCost(generator, sampling.passes * mean(self.strengths))]
 
     def check(self, generator: GeneratorSettings, sampling: Sampling) -> None:
         super().check(generator, sampling)

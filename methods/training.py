@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from methods import hardware, replicas
 from methods.checkpoints import Checkpoint
-from methods.memory import Shrinking
+from methods.memory import OomBackoff
 from methods.seeds import stable_seed
 from methods.settings import Recipe
 from methods.workspace import current
@@ -19,7 +19,7 @@ READ_EVERY = 16
 """Steps between two readings of the loss, each of which waits for the GPU."""
 
 
-def rate_at(recipe: Recipe, step: int, steps: int) -> float:
+def lr_factor(recipe: Recipe, step: int, steps: int) -> float:
     """The share of the full learning rate used at `step`."""
     warmup = int(recipe.warmup * steps)
     if step < warmup:
@@ -34,13 +34,13 @@ def make_optimiser(
 ) -> torch.optim.Optimizer:
     """`parameters` are tensors of `model` or groups of them, as torch's optimisers take them."""
     if recipe.optimiser == "muon":
-        from methods.muon import Muon  # imports timm
+        from methods.muon import Muon  # It imports timm.
 
         return Muon(model, recipe, parameters)
-    rate, decay = recipe.learning_rate, recipe.weight_decay
+    lr, decay = recipe.learning_rate, recipe.weight_decay
     if recipe.optimiser == "sgd":
-        return torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay)
-    return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
+        return torch.optim.SGD(parameters, lr, momentum=0.9, weight_decay=decay)
+    return torch.optim.AdamW(parameters, lr, weight_decay=decay, fused=True)
 
 
 def optimise(
@@ -62,18 +62,18 @@ def optimise(
     """
     trained = [p for p in model.parameters() if p.requires_grad]
     optimiser = optimiser or make_optimiser(recipe, model, trained)
-    full_rates = [group["lr"] for group in optimiser.param_groups]
+    peak_lrs = [group["lr"] for group in optimiser.param_groups]
     scaler = torch.GradScaler(hardware.device().type, enabled=hardware.dtype() == torch.float16)
     workspace, statistics = current(), _running_statistics(model)
     path = workspace.checkpoints / f"{name}.pt" if workspace.checkpoints else None
     checkpoint = Checkpoint(path, [*trained, *statistics], [optimiser, scaler])
     losses = checkpoint.restore()
-    passes = Shrinking(f"training the {name}", recipe.pass_size, least=2 if statistics else 1)
+    passes = OomBackoff(f"training the {name}", recipe.pass_size, least=2 if statistics else 1)
 
     def gradients(step: int, size: int) -> Tensor:
         optimiser.zero_grad()
         total, after = torch.zeros((), device=hardware.device()), None
-        for rows, weight in _own_passes(recipe, size):
+        for rows, weight in _passes_of_replica(recipe, size):
             hardware.seed(stable_seed(seed, name, step, rows.start))
             with hardware.autocast():
                 loss = loss_at(step, rows) * weight
@@ -90,8 +90,8 @@ def optimise(
     with hardware.kernels_for_training():
         for step in range(len(losses), steps):
             workspace.report(name, step, steps)
-            for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
-                group["lr"] = rate * rate_at(recipe, step, steps)
+            for group, peak_lr in zip(optimiser.param_groups, peak_lrs, strict=True):
+                group["lr"] = peak_lr * lr_factor(recipe, step, steps)
             attempt = partial(passes.attempt, partial(gradients, step))
             unread.append(hardware.repeatably(passes.what, attempt))
             replicas.add_up(unread[-1], trained)
@@ -122,7 +122,7 @@ def _read(unread: list[Tensor], losses: list[float], name: str) -> None:
     unread.clear()
 
 
-def _own_passes(recipe: Recipe, size: int) -> list[tuple[slice, float]]:
+def _passes_of_replica(recipe: Recipe, size: int) -> list[tuple[slice, float]]:
     """The rows of each micro-batch that this replica runs, and its weight in the loss.
 
     The recipe's own micro-batches are shared out, so replicas need not agree on a lower `size`.

@@ -6,12 +6,12 @@ python results/claims.py
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.report.experiments import Row, experiments
-from benchmarks.report.formats import markdown
-from benchmarks.report.records import read_records
-from benchmarks.report.statistics import difference
-from benchmarks.report.table import Cell, Table
-from benchmarks.suites.catalogue import METRICS
+from benchmarks.reporting.experiments import Row, experiments
+from benchmarks.reporting.formats import markdown
+from benchmarks.reporting.records import read_records
+from benchmarks.reporting.statistics import difference
+from benchmarks.reporting.table import Cell, Table
+from benchmarks.stages.metrics import METRICS
 
 RUNS = {
     "aviary-conventional": "Aviary, conventional",
@@ -47,7 +47,7 @@ def compare(own: str, others: Sequence[str], lines: Sequence[Line]) -> Table:
         (experiment,) = experiments(read_records(Path(__file__).with_name(folder)))
         rows = {row.title: row for row in experiment.rows}
         cells = [gap(rows[own], rows.get(other), metric) for other in others]
-        body.append(((RUNS[folder], METRICS[metric]), cells))
+        body.append(((RUNS[folder], METRICS[metric].title), cells))
     return Table(f"{own} minus", ("Run", "Metric"), others, body)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from methods.data.encoding_cache import EncodingCache
 from methods.data.images import ImageSet
-from methods.data.memo import Memo
 from methods.data.mixture import epoch_batch, real_batch
 from methods.diffusion.base import Condition, DiffusionBase
 from methods.diffusion.denoising import denoising_losses, train_denoiser
@@ -32,7 +32,7 @@ class AdapterTraining:
         self,
         base: DiffusionBase,
         adapter: Adapter,
-        concepts: Memo[View],
+        concepts: EncodingCache[View],
         train: ImageSet,
         settings: AdapterSettings,
         seed: int,
@@ -92,13 +92,13 @@ class AdapterTraining:
     def concept_losses(self) -> tuple[float, float]:
         """The denoising loss with each image's own concept and with another's, on one noise."""
         indices = epoch_batch(len(self.train), CHECKED_IMAGES, self.seed, 0)
-        (own,) = self.concepts(plain_views(self.train, indices))
+        (true,) = self.concepts(plain_views(self.train, indices))
         totals = [0.0, 0.0]
         for batch in in_batches("concept check", len(indices), self.settings.training.pass_size):
             chosen = [indices[i] for i in batch]
             captions = training_captions(self.train, chosen, 1.0, random_for(self.seed))
             views = plain_views(self.train, chosen)
-            for side, concepts in enumerate((own, own.roll(1, 0))):
+            for side, concepts in enumerate((true, true.roll(1, 0))):
                 inputs = self._condition(views, captions, concepts[list(batch)])
                 torch.manual_seed(stable_seed(self.seed, "concept check", batch.start))
                 totals[side] += denoising_losses(self.base, *inputs).sum().item()

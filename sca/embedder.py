@@ -30,8 +30,8 @@ def margin_loss(
         # Past pi - margin, cos(angle + margin) would rise again; go on down from where it ends.
         beyond = cosine - (1 - math.cos(margin))
         widened = torch.where(cosine > -math.cos(margin), widened, beyond)
-        own = one_hot(labels, len(class_weights)).bool()
-        return cross_entropy(scale * torch.where(own, widened, cosine), labels)
+        is_target = one_hot(labels, len(class_weights)).bool()
+        return cross_entropy(scale * torch.where(is_target, widened, cosine), labels)
 
 
 def train_embedder(

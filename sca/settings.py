@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from methods.search import GUIDANCES, RATES, SearchSpace
 from methods.settings import (
     Augmentation,
+    ComputeCost,
     EncoderSettings,
     GeneratorSettings,
     LearnerSettings,
@@ -17,7 +18,6 @@ from methods.settings import (
     Settings,
     Share,
     SynthesizerSettings,
-    Use,
 )
 
 ADAPTER_SHARE = 0.18
@@ -44,8 +44,10 @@ class EmbedderSettings(Settings):
         epochs=32, min_steps=200, batch_size=128, micro_batch=16, learning_rate=4e-5
     )
 
-    def use(self, images: int) -> Use:
-        return Use(self.backbone, 3 * self.training.images_for(images) * bool(self.loss), stored=1)
+    def compute_cost(self, images: int) -> ComputeCost:
+        if self.loss is None:
+            return ComputeCost(self.backbone, 0, stored=1)
+        return self.training.compute_cost(self.backbone, images, stored=1)
 
 
 class AdapterSettings(Settings):
@@ -108,17 +110,15 @@ class ScaSettings(SynthesizerSettings):
         adapter = self.adapter.changed(training=training, check_concepts=False)
         return self.changed(embedder=embedder, adapter=adapter)
 
-    def fitting_uses(self, counts: Sequence[int], generator: GeneratorSettings) -> list[Use]:
-        passes = 3 * self.adapter.training.images_for(sum(counts))
-        return [self.embedder.use(sum(counts)), Use(generator, passes, stored=ADAPTER_SHARE)]
+    def fitting_uses(
+        self, counts: Sequence[int], generator: GeneratorSettings
+    ) -> list[ComputeCost]:
+        adapter = self.adapter.training.compute_cost(generator, sum(counts), ADAPTER_SHARE)
+        return [self.embedder.compute_cost(sum(counts)), adapter]
 
-    def fitting_steps(self, counts: Sequence[int]) -> int:
-        embedder = self.embedder.training.steps_for(sum(counts)) * bool(self.embedder.loss)
-        return embedder + self.adapter.training.steps_for(sum(counts))
-
-    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[Use]:
+    def rendering_uses(self, generator: GeneratorSettings, sampling: Sampling) -> list[ComputeCost]:
         scorers = filter(None, (self.embedder.backbone, self.filter.clip))
-        return [*super().rendering_uses(generator, sampling), *(Use(s, 1) for s in scorers)]
+        return [*super().rendering_uses(generator, sampling), *(ComputeCost(s, 1) for s in scorers)]
 
 
 class ProbeSettings(LearnerSettings):
@@ -138,5 +138,5 @@ class ProbeSettings(LearnerSettings):
     def backbone(self) -> EncoderSettings:
         return self.embedder.backbone
 
-    def training_uses(self, images: int) -> list[Use]:
-        return [self.embedder.use(images), Use(self.backbone, self.views * images)]
+    def training_uses(self, images: int) -> list[ComputeCost]:
+        return [self.embedder.compute_cost(images), ComputeCost(self.backbone, self.views * images)]

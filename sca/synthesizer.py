@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from methods.contracts import Rendered, Synthesizer
+from methods.data.encoding_cache import EncodingCache
 from methods.data.images import Picture
-from methods.data.memo import Memo
 from methods.data.pools import Request
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler
@@ -36,7 +36,7 @@ class Sca(Synthesizer[ScaSettings]):
         self.embedder = load_encoder(self.settings.embedder.backbone)
         self.base = DiffusionBase.load(self.generator)
         self.adapter = Adapter(self.base.unet, self.embedder.width, self.settings.adapter)
-        self.concepts = Memo(self._view_concepts)
+        self.concepts = EncodingCache(self._view_concepts)
 
     def _view_concepts(self, views: Sequence[View]) -> tuple[Tensor]:
         images = [view_image(view, self.embedder.size) for view in views]
@@ -57,10 +57,10 @@ class Sca(Synthesizer[ScaSettings]):
         )
         training.run()
         if self.settings.adapter.check_concepts:
-            own, shuffled = training.concept_losses()
-            if own >= shuffled:
+            true, shuffled = training.concept_losses()
+            if true >= shuffled:
                 raise RuntimeError(
-                    f"The adapter ignores its concepts: the denoising loss is {own:.4f} with the "
+                    f"The adapter ignores its concepts: the denoising loss is {true:.4f} with the "
                     f"true ones and {shuffled:.4f} with shuffled ones. Raise "
                     "sca.adapter.training.min_steps."
                 )

@@ -3,27 +3,28 @@ import sys
 from pathlib import Path
 
 import pytest
-import tiny_models
-from endpoint import KEY, Endpoint
 from hypothesis import settings
 
-from benchmarks.config.load import load_config
 from benchmarks.datasets.aviary import draw_split
 from benchmarks.datasets.catalogue import DATASETS
-from benchmarks.graph.machine import Machine
-from benchmarks.graph.models import MINIATURES, SHIPPED, fetch, locate_model
-from benchmarks.graph.stages import Graph
-from benchmarks.suites.catalogue import SUITES
+from benchmarks.engine.graph import Graph
+from benchmarks.engine.machine import Machine
+from benchmarks.engine.models import MINIATURES, SHIPPED, fetch, locate_model
+from benchmarks.suites.config import load_config
+from benchmarks.suites.registry import SUITES
 from methods import registry
 from methods.settings import ModelSettings
 from methods.text.settings import KEYS
 from methods.workspace import Workspace, working_in
+from tests.helpers import tiny_models
+from tests.helpers.endpoint import KEY, Endpoint
+from tests.helpers.manual import ROOT
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"  # or `datasets` reports each load to its makers
-SHARED = Path(__file__).parents[2] / "shared"
+PHOTOS = Path(os.environ.get("SCA_BENCH_TEST_DATA") or ROOT.parent / "shared/data")
 
 
 @pytest.fixture(autouse=True)
@@ -42,10 +43,15 @@ def own_registry(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def shared_data():
-    if not (SHARED / "data").is_dir():
-        pytest.skip("needs the real photos in ../shared/data")
-    return SHARED / "data"
+def real_data():
+    """The path of some real photos, by name. Skips the test if they are not there."""
+
+    def real_data(name):
+        if not (PHOTOS / name).exists():
+            pytest.skip(f"needs {name} in the folder that SCA_BENCH_TEST_DATA names")
+        return PHOTOS / name
+
+    return real_data
 
 
 @pytest.fixture(scope="session")

@@ -1,97 +1,51 @@
-"""Every dataset by name, and the entry for the user's own."""
+"""Finds a dataset by what the user typed, and opens it."""
 
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.datasets.native import layouts
-from benchmarks.datasets.native.layouts import Layout
+from benchmarks.datasets.aviary import AVIARY
+from benchmarks.datasets.custom.listing import OwnData
+from benchmarks.datasets.custom.sources import read_source
+from benchmarks.datasets.custom.splitting import benchmark_of
+from benchmarks.datasets.dataset import Dataset, DatasetEntry
+from benchmarks.datasets.published import (
+    birds,
+    imagenet,
+    inaturalist,
+    places,
+    stanford,
+    torchvision_sets,
+)
+from benchmarks.engine.photos import Photos
 from benchmarks.files import printable
-from benchmarks.suites.settings import LongTail
 from methods.errors import InputError, nearest, plain
+from methods.loading import installed, load_plug_in, plug_in_target
 
 HUB = "hf:"
-
-
-@dataclass(frozen=True, kw_only=True)
-class DatasetEntry:
-    name: str
-    title: str
-    summary: str = ""
-    loader: str = ""
-    """`module:function`, called with the folder of each of `layouts`."""
-    layouts: tuple[Layout, ...] = ()
-    source: Path | str | None = None
-    """The user's own folder or table, or a name on Hugging Face."""
-    profile: str | None = None
-    """The profile used when none is named. None is `gpu` or `cpu`, as the machine allows."""
-    longtail: LongTail = field(default_factory=LongTail)
-    sizes: tuple[int, int] | None = None
-    """The published numbers of training images and of classes."""
-    has_shift: bool = False
-    """Whether it has a test with moved backgrounds."""
-
-
-_SIZES = {
-    **{"cub": (5994, 200), "waterbirds": (5994, 200), "aircraft": (6667, 100)},
-    **{"flowers102": (2040, 102), "cars": (8144, 196), "dogs": (12_000, 120)},
-    **{"food101": (75_750, 101), "imagenet": (1_281_167, 1000), "imagenet-lt": (115_846, 1000)},
-    **{"inat2018": (437_513, 8142), "places365": (1_803_460, 365), "places-lt": (62_500, 365)},
-}
-
-
-def _native(
-    name: str, title: str, loader: str, longtail: LongTail, *found_in: Layout
-) -> DatasetEntry:
-    return DatasetEntry(
-        name=name,
-        title=title,
-        summary=f"{title}, from " + " and ".join(f"{place.folders[0]}/" for place in found_in),
-        loader=f"benchmarks.datasets.native.{loader}",
-        layouts=found_in,
-        longtail=longtail,
-        sizes=_SIZES[name],
-        has_shift=layouts.WATERBIRDS in found_in,
-    )
-
-
-_SMALL = LongTail(imbalance=0.01, head_above=20, tail_below=5)  # Diff-Mix's CUB-LT
-_LARGE = LongTail(imbalance=0.01, head_above=100, tail_below=20)
-_UNCUT = _LARGE.changed(imbalance=0)
-_FLOWERS = LongTail(imbalance=0.05, head_above=10, tail_below=3)
-
+DATASET_GROUP = "sca_bench.datasets"
 DATASETS = {
     entry.name: entry
     for entry in (
-        DatasetEntry(
-            name="aviary",
-            title="Aviary",
-            summary="30 species of drawn birds at 32 px; needs no files",
-            loader="benchmarks.datasets.aviary:load",
-            profile="mini",
-            longtail=_SMALL.changed(imbalance=0.025),
-            sizes=(3000, 30),
-            has_shift=True,
-        ),
-        _native("cub", "CUB-200-2011", "birds:cub", _SMALL, layouts.CUB),
-        _native("aircraft", "FGVC-Aircraft", "torchvision_sets:aircraft", _SMALL, layouts.AIRCRAFT),
-        _native("flowers102", "Flowers-102", "torchvision_sets:flowers", _FLOWERS, layouts.FLOWERS),
-        _native("cars", "Stanford Cars", "stanford:cars", _SMALL, layouts.CARS),
-        _native("dogs", "Stanford Dogs", "stanford:dogs", _SMALL, layouts.DOGS),
-        _native("food101", "Food-101", "torchvision_sets:food", _LARGE, layouts.FOOD),
-        _native("imagenet", "ImageNet-1K", "imagenet:whole", _LARGE, layouts.IMAGENET),
-        _native("imagenet-lt", "ImageNet-LT", "imagenet:long_tailed", _UNCUT, layouts.IMAGENET_LT),
-        _native("inat2018", "iNaturalist 2018", "inaturalist:load", _UNCUT, layouts.INATURALIST),
-        _native("places365", "Places365", "places:whole", _LARGE, layouts.PLACES),
-        _native("places-lt", "Places-LT", "places:long_tailed", _UNCUT, layouts.PLACES_LT),
-        _native(
-            "waterbirds", "Waterbirds", "birds:waterbirds", _SMALL, layouts.CUB, layouts.WATERBIRDS
-        ),
+        AVIARY,
+        birds.CUB,
+        torchvision_sets.AIRCRAFT,
+        torchvision_sets.FLOWERS,
+        stanford.CARS,
+        stanford.DOGS,
+        torchvision_sets.FOOD,
+        imagenet.IMAGENET,
+        imagenet.IMAGENET_LT,
+        inaturalist.INATURALIST,
+        places.PLACES,
+        places.PLACES_LT,
+        birds.WATERBIRDS,
     )
 }
 
 
-def own_data(text: str) -> DatasetEntry:
+def user_dataset(text: str) -> DatasetEntry:
+    """The entry of a folder, a table of labels or `hf:OWNER/NAME`."""
     source: Path | str = text.removeprefix(HUB)
     name = str(source)
     if source == text:
@@ -104,33 +58,87 @@ def own_data(text: str) -> DatasetEntry:
 
 
 def find_dataset(text: str) -> DatasetEntry:
-    """A name wins over a folder of that name, which is written `./name`."""
-    if plain(closest := nearest(text, DATASETS)) == plain(text):
-        return DATASETS[closest]
+    """By name, as `file.py:NAME`, or as the user's data. A folder of a known name is `./name`."""
+    known = [*DATASETS, *installed(DATASET_GROUP)]
+    if plain(closest := nearest(text, known)) == plain(text):
+        return DATASETS.get(closest) or _plug_in(installed(DATASET_GROUP)[closest])
+    if not Path(text).expanduser().is_dir() and (target := plug_in_target(text)):
+        return _plug_in(target)
     if text.startswith(HUB):
-        return own_data(text)
+        return user_dataset(text)
     if not text.strip() or not (path := Path(text).expanduser()).exists():
         raise InputError(
             f"'{text}' is no dataset, folder or file. Did you mean '{closest}'? Choose from: "
-            f"{', '.join(DATASETS)}; or give a folder, a table of labels, or {HUB}OWNER/NAME."
+            f"{', '.join(known)}; or give a folder, a table of labels, or {HUB}OWNER/NAME."
         )
-    _refuse_native(path.resolve())
-    return own_data(text)
+    _refuse_published(path.resolve())
+    return user_dataset(text)
 
 
-def _refuse_native(folder: Path) -> None:
+def _plug_in(target: str) -> DatasetEntry:
+    entry = load_plug_in(target)
+    if not (isinstance(entry, DatasetEntry) and entry.load):
+        raise InputError(f"{target} is no dataset. Make it a DatasetEntry with a `load` function.")
+    if plain(entry.name) in map(plain, DATASETS):
+        raise InputError(f"There is a dataset called '{entry.name}' already. Rename yours.")
+    return entry
+
+
+def _refuse_published(folder: Path) -> None:
     """Read as class folders, `cars_train` and `cars_test` would be two classes."""
     for entry in reversed(DATASETS.values()):
-        # ImageNet's layout is class folders, and so is that of its many subsets.
-        if (
-            entry.layouts
-            and entry.name != "imagenet"
-            and all(
-                any(not layout.lacking(place) for place in layout.places(folder))
-                for layout in entry.layouts
-            )
-        ):
+        matches = [found.is_under(folder) and not found.is_class_folders for found in entry.layouts]
+        if matches and all(matches):
             raise InputError(
                 f"{folder} holds {entry.title} in its makers' layout. Name the dataset, and give "
                 f"the folder as its root: {entry.name} --data-root {shlex.quote(str(folder))}"
             )
+
+
+def open_dataset(
+    entry: DatasetEntry, root: Path, settings: OwnData, photos: Photos, only_train: bool = False
+) -> Dataset:
+    """`only_train` is for making images: no test split is read, and none is held out."""
+    if not entry.source:
+        return load_dataset(entry, root)
+    parts, notes = read_source(entry.source, settings, photos.cache, only_train)
+    checked = {name: photos.checked(images) for name, images in parts.items()}
+    if only_train:
+        return Dataset(checked["train"], checked["train"].subset([]))
+    return benchmark_of(checked, notes, settings, photos)
+
+
+def load_dataset(entry: DatasetEntry, root: Path) -> Dataset:
+    """Calls the entry's loader. Raises InputError if its files are lacking or damaged."""
+    assert entry.load
+    root = root.expanduser().resolve()
+    folders = [layout.find(root, entry.name) for layout in entry.layouts] or [root]
+    try:
+        dataset = entry.load(*folders)
+        _check_loaded(dataset, entry)
+    except (ValueError, LookupError, RuntimeError, OSError, TypeError) as error:
+        sources = " and ".join(layout.source for layout in entry.layouts)
+        remedy = (
+            f"Get them again from {sources}" if sources else "Check --data-root and its loader."
+        )
+        raise InputError(
+            f"The index files in {' and '.join(map(str, folders))} are damaged, or not "
+            f"{entry.title}'s ({type(error).__name__}: {error}). {remedy}"
+        ) from error
+    shifted, validation = (
+        test and replace(test, group_names=tuple(entry.groups))
+        for test in (dataset.shifted, dataset.shifted_validation)
+    )
+    return replace(dataset, shifted=shifted, shifted_validation=validation)
+
+
+def _check_loaded(dataset: Dataset, entry: DatasetEntry) -> None:
+    if not isinstance(dataset, Dataset):
+        raise TypeError("the loader returned no Dataset")
+    if not (len(dataset.train) and len(dataset.test)):
+        raise ValueError("a split is empty")
+    if entry.groups and not dataset.shifted:
+        raise ValueError("it has groups, and no shifted test")
+    for test in filter(None, (dataset.shifted, dataset.shifted_validation)):
+        if len(test.groups) != len(test.images) or not entry.groups.keys() >= set(test.groups):
+            raise ValueError("each shifted image needs one of the entry's groups")

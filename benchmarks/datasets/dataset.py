@@ -1,58 +1,93 @@
-"""What a loader returns. It has read indexes only: photos are checked once a run picks them."""
+"""A dataset: its entry in the catalogue, and the images that its loader returns."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
+from benchmarks.datasets.published.layout import Layout
 from methods.data.images import Category, ImageFile, ImageSet
 from methods.text.scenes import SCENES
 
 
 @dataclass(frozen=True)
-class Exam:
-    """Test images."""
+class TestSet:
+    """The images that a model is scored on."""
 
     images: ImageSet
-    groups: tuple[int, ...] = ()
-    """Where backgrounds were moved, each image's group: twice its bird's kind plus its place's,
-    with 0 for land and 1 for water."""
+    groups: tuple[str, ...] = ()
+    """In a shifted test, the name of each image's group. Each group's accuracy is a metric."""
+    group_names: tuple[str, ...] = ()
+    """All of the dataset's groups, which the harness fills in from its entry."""
 
-    def capped(self, per_class: int | None) -> "Exam":
+    def capped(self, per_class: int | None) -> "TestSet":
+        """The first `per_class` images of each class, or all of them if that is None."""
         if per_class is None:
             return self
         kept = sorted(index for members in self.images.members for index in members[:per_class])
-        return Exam(self.images.subset(kept), tuple(self.groups[i] for i in kept if self.groups))
+        groups = tuple(self.groups[index] for index in kept) if self.groups else ()
+        return replace(self, images=self.images.subset(kept), groups=groups)
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """A loader reads only indexes. Photos are checked once a run has picked them."""
+
     train: ImageSet
     test: ImageSet
     scenes: tuple[str, ...] = SCENES
     """Settings for prompts to put the subject in, such as "in the forest"."""
-    shifted: Exam | None = None
+    shifted: TestSet | None = None
     """The OOD suite's test."""
     parts: Mapping[str, ImageSet] = field(default_factory=dict)
     """The splits as they came, where those are not `train` and `test`."""
     notes: tuple[str, ...] = ()
     """What a reader of its results must know."""
-    validation: Exam | None = None
-    """Images of its own for choosing settings, which are in neither `train` nor `test`."""
-    shifted_validation: Exam | None = None
+    validation: TestSet | None = None
+    """The images for choosing settings, which are in neither `train` nor `test`."""
+    shifted_validation: TestSet | None = None
     """The same for the OOD suite."""
     draw_more: Callable[[str, int], ImageSet] | None = None
     """For drawn data: from a name and a count, so many new images of each class."""
+    judge: Path | None = None
+    """For the aviary: the model that reads a generated bird's traits."""
 
     @property
     def splits(self) -> Mapping[str, ImageSet]:
         return self.parts or {"train": self.train, "test": self.test}
 
 
+@dataclass(frozen=True)
+class DatasetEntry:
+    """What is known of a dataset before any of its files is read."""
+
+    name: str
+    title: str
+    load: Callable[..., Dataset] | None = None
+    """It is given the folder of each of `layouts` or, if there are none, the data root."""
+    layouts: tuple[Layout, ...] = ()
+    longtail: Mapping[str, float] = field(default_factory=dict)
+    """Its values of the `longtail` settings. Those left out follow from its class sizes."""
+    sizes: tuple[int, int] | None = None
+    """The published numbers of training images and of classes."""
+    summary: str = ""
+    source: Path | str | None = None
+    """In place of `load`: the user's folder or table, or a name on Hugging Face."""
+    profile: str | None = None
+    """The profile used when none is named. None is `gpu` or `cpu`, as the machine allows."""
+    groups: Mapping[str, str] = field(default_factory=dict)
+    """If it has a shifted test, each group's heading by its name, in the order of the columns."""
+    groups_note: str = ""
+    """Explains those headings under a table."""
+
+
 def photo_set(
     rows: Iterable[tuple[Path, int]], classes: Sequence[Category], strip: int = 0
 ) -> ImageSet:
-    """From paths and labels."""
+    """The images of `rows`, each a path and an index into `classes`.
+
+    `strip` rows of pixels are cut from the bottom of each.
+    """
     pictures, labels = [], []
     for path, label in rows:
         if not 0 <= label < len(classes):

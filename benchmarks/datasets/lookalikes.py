@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from benchmarks.graph.photos import HASH_BYTES, Photos
+from benchmarks.engine.photos import HASH_BYTES, Photos
 from methods.data.images import ImageSet, Picture
 from methods.seeds import random_for
 

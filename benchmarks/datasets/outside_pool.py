@@ -1,4 +1,4 @@
-"""Reads images that another tool made: class folders, our own manifest, or Diff-Mix's meta.csv."""
+"""Reads images that another tool made: class folders, our manifest, or Diff-Mix's meta.csv."""
 
 import glob
 import re
@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from benchmarks.datasets.custom.captions import METADATA, POOL_FORMAT
-from benchmarks.datasets.custom.folder import class_folders
+from benchmarks.datasets.custom.folder import METADATA, POOL_FORMAT, class_folders
 from benchmarks.datasets.custom.rows import csv_rows, json_rows
 from benchmarks.datasets.dataset import Dataset, photo_set
 from benchmarks.datasets.lookalikes import COPY, shared_images
 from benchmarks.datasets.names import ClassFinder
+from benchmarks.engine.photos import Photos
 from benchmarks.files import printable
-from benchmarks.graph.photos import Photos
 from methods.data.images import ImageFile, ImageSet
 from methods.errors import InputError
 
@@ -22,7 +21,7 @@ DIFF_MIX = "meta.csv"
 DIFF_MIX_COLUMNS = ("path", "firstdirectory", "seconddirectory", "strength")
 UNKNOWN = -1
 SEED = "{seed}"
-OWN_SPLIT = (
+LEAK_REMEDY = (
     "Its generator has seen what no other method may. `data DATASET --suite SUITE --seed N "
     "--save-split FILE` lists a seed's training images; pool:FOLDER/{seed} takes a pool for each."
 )
@@ -73,10 +72,10 @@ def read_outside_pool(
         raise InputError(f"{folder} lists no images.")
     images = photo_set(((row.file, find(row.label, row.place)) for row in rows), train.classes)
     images = photos.checked(replace(images, captions=tuple(row.prompt for row in rows)))
-    for own, other in shared_images(images, test, photos, COPY).items():
-        if isinstance(test.pictures[other], ImageFile):
+    for index, twin in shared_images(images, test, photos, COPY).items():
+        if isinstance(test.pictures[twin], ImageFile):
             raise InputError(
-                f"{images.pictures[own]} is the test image {test.pictures[other]}. {OWN_SPLIT}"
+                f"{images.pictures[index]} is the test image {test.pictures[twin]}. {LEAK_REMEDY}"
             )
     others = [find(row.other or row.label, row.place) for row in rows]
     return OutsidePool(images, _sources(rows, dataset, train), others, [row.weight for row in rows])
@@ -132,7 +131,7 @@ def _last_parts(path: Path, count: int) -> list[str]:
 
 
 def _sources(rows: Sequence[_Row], dataset: Dataset, train: ImageSet) -> list[int]:
-    """By the ends of their paths, since the manifest's root may have moved."""
+    """Finds each row's source by the end of its path, since the manifest's root may have moved."""
     in_split = {str(picture): index for index, picture in enumerate(train.pictures)}
     by_name: dict[str, list[Path]] = {}
     for images in (dataset.train, *dataset.splits.values()):
@@ -148,6 +147,6 @@ def _sources(rows: Sequence[_Row], dataset: Dataset, train: ImageSet) -> list[in
         if matches and sources[-1] == UNKNOWN:
             raise InputError(
                 f"{row.place}: its source, {matches[0]}, is not among the seed's training images. "
-                + OWN_SPLIT
+                + LEAK_REMEDY
             )
     return sources

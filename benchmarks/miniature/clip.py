@@ -18,7 +18,7 @@ from methods.seeds import random_for
 from methods.settings import Recipe
 from methods.training import optimise
 
-INPUT_SIZE = 64  # the stem reduces fourfold, which would lose a beak at 32
+INPUT_SIZE = 64  # The stem reduces fourfold, which would lose a beak at 32.
 
 
 def train_clip(out: Path, *, recipe: Recipe) -> None:
@@ -34,7 +34,7 @@ def train_clip(out: Path, *, recipe: Recipe) -> None:
         "text_cfg": {
             "context_length": CONTEXT,
             "vocab_size": len(tokenizer),
-            "hf_tokenizer_name": "miniature",  # any name: a local folder supplies its own
+            "hf_tokenizer_name": "miniature",  # Any name will do, since the folder has a tokenizer.
             "width": 64,
             "heads": 2,
             "layers": 2,

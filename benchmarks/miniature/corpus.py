@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.aviary.drawing import Bird
-from benchmarks.aviary.species import (
+from benchmarks.miniature.drawing import Bird
+from benchmarks.miniature.species import (
     HABITATS,
     SPECIES,
     Traits,
@@ -85,11 +85,11 @@ def caption(bird: Bird, rng: np.random.Generator, unknown_names: bool = True) ->
         subject = " ".join(words)
     else:
         subject = describe(bird.traits, rng, pick(rng, (1, 1, 1, 1, 1, 0.6, 0.6, 0)))
-    words_before = [
-        f"a {pick(rng, _PICTURES) if rng.random() < 0.3 else 'photo'} of" * (rng.random() < 0.5),
-        pick(rng, _ARTICLES),
-        pick(rng, _FILLERS) * (rng.random() < 0.1),
-    ]
-    return " ".join(
-        filter(None, [*words_before, subject, scene(bird.habitat) * (rng.random() < 0.85)])
-    )
+    # The order of these draws is that with which the shipped miniatures were trained.
+    picture = pick(rng, _PICTURES) if rng.random() < 0.3 else "photo"
+
+    def maybe(text: str, chance: float) -> str:
+        return text if rng.random() < chance else ""
+
+    before = [maybe(f"a {picture} of", 0.5), pick(rng, _ARTICLES), maybe(pick(rng, _FILLERS), 0.1)]
+    return " ".join(filter(None, [*before, subject, maybe(scene(bird.habitat), 0.85)]))

@@ -1,38 +1,63 @@
-"""Trains the aviary's judge, on drawings and on their reconstructions by the VAE."""
+"""Reads the traits and the habitat off a picture, to measure what a generator drew.
 
+It learns from the pre-training corpus alone, and no method or classifier ever uses it.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from diffusers import AutoencoderKL
-from torch import Tensor
-from torch.nn.functional import nll_loss
+from PIL import Image
+from torch import Tensor, nn
 
-from benchmarks.aviary.judge import WEIGHTS, Judge, answers
-from benchmarks.miniature import corpus
+from benchmarks.miniature.species import HABITATS, SPECIES, TRAITS, Traits
 from methods import hardware
-from methods.data.images import square
-from methods.data.pixels import to_images, to_pixels
-from methods.muon import Muon
-from methods.settings import Recipe
-from methods.training import optimise
-from methods.weights import save_weights
+from methods.encoders import load_encoder
+from methods.settings import EncoderSettings
+from methods.weights import load_weights
+
+WEIGHTS = "judge.safetensors"
+QUESTIONS = (*TRAITS.values(), HABITATS)
+BACKBONE = EncoderSettings(
+    library="timm",
+    model="resnet10t",
+    pretrained=False,
+    size=64,
+    options={"channels": [24, 48, 64, 96], "stem_width": 16},
+)
 
 
-def train_judge(out: Path, *, recipe: Recipe, vae: Path) -> None:
-    torch.manual_seed(0)
-    judge = Judge().train()
-    autoencoder = AutoencoderKL.from_pretrained(vae, dtype=torch.float32).to(hardware.device())
+def answers(traits: Traits, habitat: str) -> list[int]:
+    return [values.index(v) for values, v in zip(QUESTIONS, (*traits, habitat), strict=True)]
 
-    def loss_at(step: int, _: slice) -> Tensor:
-        birds = corpus.birds(step * recipe.batch_size, recipe.batch_size)
-        images = [bird.open() for bird in birds]
-        with torch.no_grad():
-            images[::3] = to_images(autoencoder(to_pixels(images[::3]) * 2 - 1).sample / 2 + 0.5)
-        pixels = to_pixels([square(image, judge.backbone.size) for image in images])
-        truth = torch.tensor([answers(b.traits, b.habitat) for b in birds], device=pixels.device)
-        beliefs = judge.beliefs(judge.backbone(pixels))
-        return torch.stack([nll_loss(*pair) for pair in zip(beliefs, truth.T, strict=True)]).mean()
 
-    optimiser = Muon(judge, recipe, judge.parameters())
-    optimise("judge", judge, loss_at, recipe, steps=recipe.min_steps, seed=0, optimiser=optimiser)
-    save_weights(judge.half(), out / WEIGHTS)
+class Judge(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = load_encoder(BACKBONE)
+        self.head = nn.Linear(self.backbone.width, sum(map(len, QUESTIONS))).to(hardware.device())
+
+    @classmethod
+    def load(cls, folder: Path) -> "Judge":
+        judge = cls()
+        load_weights(judge, folder / WEIGHTS)
+        return judge.eval()
+
+    def beliefs(self, features: Tensor) -> list[Tensor]:
+        """Log-probabilities for each of `QUESTIONS`."""
+        logits = self.head(features).float().split([len(values) for values in QUESTIONS], dim=1)
+        return [part.log_softmax(1) for part in logits]
+
+    @torch.no_grad()
+    def read(self, images: Sequence[Image.Image]) -> list[tuple[Traits, str, int]]:
+        """Each image's traits, its habitat, and the benchmark species that it is most like."""
+        beliefs = [part.cpu() for part in self.beliefs(self.backbone.embed(images))]
+        table = torch.tensor([answers(species.traits, HABITATS[0]) for species in SPECIES])
+        likeness = torch.stack([beliefs[i][:, table[:, i]] for i in range(len(TRAITS))]).sum(0)
+        verdicts = []
+        for row in range(len(images)):
+            *traits, habitat = (
+                values[part[row].argmax()] for values, part in zip(QUESTIONS, beliefs, strict=True)
+            )
+            verdicts.append((Traits(*traits), habitat, int(likeness[row].argmax())))
+        return verdicts

@@ -14,10 +14,10 @@ from diffusers import (
 from torch import Tensor, nn
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
 
-from benchmarks.aviary.drawing import SIZE, Bird
 from benchmarks.miniature import corpus
+from benchmarks.miniature.drawing import SIZE, Bird
 from benchmarks.miniature.vocabulary import CONTEXT, build_tokenizer
-from methods.data.memo import Memo
+from methods.data.encoding_cache import EncodingCache
 from methods.data.pixels import to_pixels
 from methods.diffusion.base import Condition, DiffusionBase, uncropped
 from methods.diffusion.denoising import train_denoiser
@@ -56,7 +56,7 @@ def _untrained(vae: AutoencoderKL) -> StableDiffusionXLPipeline:
         layers_per_block=1,
         down_block_types=("CrossAttnDownBlock2D",) * 2,
         up_block_types=("CrossAttnUpBlock2D",) * 2,
-        attention_head_dim=(2, 3),  # the number of heads, despite the name
+        attention_head_dim=(2, 3),  # This is the number of heads, despite the name.
         cross_attention_dim=2 * TEXT_WIDTH,
         use_linear_projection=True,
         norm_num_groups=8,
@@ -87,7 +87,7 @@ def train_sdxl(out: Path, *, recipe: Recipe, vae: Path) -> None:
     def encode(birds: Sequence[Bird]) -> tuple[Tensor]:
         return (base.encode_pixels(to_pixels([bird.open() for bird in birds])),)
 
-    moments = Memo(encode)
+    moments = EncodingCache(encode)
     birds = corpus.birds(0, FLOCKS * corpus.FLOCK)
 
     def batch_at(step: int, _: slice) -> tuple[Tensor, Condition]:

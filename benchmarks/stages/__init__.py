@@ -1,1 +1,1 @@
-"""The stages: plain functions from settings and upstream folders to an output folder."""
+"""What each stage computes. `specs` declares them all, and `metrics` scores their predictions."""

@@ -1,6 +1,6 @@
 """A classifier on a frozen backbone, which sees each view of an image once for all that follows."""
 
-from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,21 +10,21 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from benchmarks.classifier.files import load_features, save_features, save_head
-from benchmarks.classifier.model import hidden_layers
-from benchmarks.classifier.settings import ClassifierSettings
-from benchmarks.graph.reference import MethodRef
-from benchmarks.stages.learning import mixture
+from benchmarks.stages import specs
+from benchmarks.stages.classifier import mixture
+from benchmarks.stages.classifier_model import (
+    hidden_layers,
+    load_features,
+    save_features,
+    save_head,
+)
 from benchmarks.stages.outputs import LOSSES
-from benchmarks.suites.settings import Mixing
 from methods import hardware
 from methods.data.augment import Augment
-from methods.data.images import ImageSet
 from methods.encoders import INFERENCE_BATCH, load_encoder
 from methods.learners import Drawn, train_head
 from methods.memory import large_tensor
 from methods.seeds import random_for, stable_seed
-from methods.settings import Augmentation, EncoderSettings
 from methods.weights import save_weights
 from methods.workspace import in_batches
 
@@ -33,36 +33,22 @@ MIXED_TOGETHER = 16
 """Small batches, so that a mixer's draws vary as much as they would over a long training."""
 
 
-def encode_views(
-    out: Path,
-    *,
-    encoder: EncoderSettings,
-    augmentation: Augmentation,
-    mixer: MethodRef,
-    train: ImageSet,
-    pool: Path | None,
-    views: int,
-    seed: int,
-) -> None:
-    """Of the pool's images or, without one, of the real ones. A mixer acts on the pixels."""
-    data = mixture(train, pool)
-    first = len(train) if pool else 0
+def encode_views(out: Path, spec: specs.EncodeViews) -> None:
+    data, seed, views = mixture(spec.train, spec.pool), spec.seed, spec.views
+    first = len(spec.train) if spec.pool else 0
     count = len(data.pictures) - first
-    backbone, augment, method = (
-        load_encoder(encoder),
-        Augment(augmentation, encoder.size),
-        mixer.build(),
-    )
-    # Row r is view r // count of picture r % count. Each view takes them in an order of its own.
+    backbone, method = load_encoder(spec.encoder), spec.mixer.build()
+    augment = Augment(spec.augmentation, spec.encoder.size)
+    # Row r is view r // count of picture r % count. Each view takes them in a different order.
     shuffled = (random_for(seed, "view order", view).permutation(count) for view in range(views))
     rows = np.concatenate([view * count + order for view, order in enumerate(shuffled)])
     features, labels = large_tensor(len(rows), backbone.width), []
     for batch in in_batches("features", len(rows), INFERENCE_BATCH):
         mixed = []
         for start in batch[::MIXED_TOGETHER]:
-            hardware.seed(own_seed := stable_seed(seed, "views", first, start))
+            hardware.seed(batch_seed := stable_seed(seed, "views", first, start))
             indices = (first + rows[start : start + MIXED_TOGETHER] % count).tolist()
-            pixels = augment([data.pictures[i] for i in indices], own_seed)
+            pixels = augment([data.pictures[i] for i in indices], batch_seed)
             pixels, soft = method.mix(pixels, data.labels(indices), random_for(seed, "mix", start))
             mixed.append(pixels)
             labels.append(sparse.csr_array(soft.cpu().numpy()))
@@ -72,7 +58,7 @@ def encode_views(
 
 
 class _Standardise(nn.Module):
-    """Backbones' features differ widely in offset and scale, and so would their best rates."""
+    """Backbones' features differ widely in scale, and so would their best learning rates."""
 
     centre: Tensor
     spread: Tensor
@@ -91,28 +77,13 @@ def _below_last_layer(sample: Tensor, width: int | None) -> nn.Sequential:
     return nn.Sequential(_Standardise(sample), *hidden_layers(sample.shape[-1], width))
 
 
-def train_frozen(
-    out: Path,
-    *,
-    settings: ClassifierSettings,
-    views: Sequence[Path],
-    train: ImageSet,
-    pool: Path | None,
-    mixing: Mixing,
-    seed: int,
-) -> None:
-    """`views` are the outputs of `encode_views`: the real images', then the pool's."""
-    data = mixture(train, pool, mixing)
-    features, stored = load_features(views), [sparse.load_npz(folder / LABELS) for folder in views]
+def train_frozen(out: Path, spec: specs.TrainFrozen) -> None:
+    settings, train, seed = spec.settings, spec.train, spec.seed
+    data, features = mixture(train, spec.pool, spec.mixing), load_features(*spec.views)
+    stored = [sparse.load_npz(views.folder / LABELS) for views in spec.views]
     sizes = [part.shape[0] // len(features) for part in stored]
-    labels = sparse.vstack(
-        [
-            part[view * size : (view + 1) * size]
-            for view in range(len(features))
-            for part, size in zip(stored, sizes, strict=True)
-        ],
-        "csr",
-    )
+    blocks = product(range(len(features)), zip(stored, sizes, strict=True))
+    labels = sparse.vstack([part[view * n : (view + 1) * n] for view, (part, n) in blocks], "csr")
     torch.manual_seed(stable_seed(seed, "classifier weights"))
     hidden = _below_last_layer(features[:, : len(train)], settings.mlp_width)
     head = nn.Linear(settings.mlp_width or features.shape[2], len(train.classes))
@@ -133,11 +104,10 @@ def train_frozen(
 
 
 @torch.no_grad()
-def through_hidden(out: Path, *, classifier: Path, features: Path, width: int | None) -> None:
-    """From the backbone's features to those that the last layer sees."""
-    raw = load_features([features])
+def through_hidden(out: Path, spec: specs.ThroughHidden) -> None:
+    raw, width = load_features(spec.features), spec.width
     hidden = _below_last_layer(raw[..., :1, :], width).eval().to(hardware.device())
-    hidden.load_state_dict(load_file(classifier / HIDDEN))  # with the training images' statistics
+    hidden.load_state_dict(load_file(spec.classifier.folder / HIDDEN))
     rows, result = raw.flatten(0, -2), large_tensor(*raw.shape[:-1], width or raw.shape[-1])
     for part, place in zip(rows.split(4096), result.flatten(0, -2).split(4096), strict=True):
         place.copy_(hidden(part.to(hardware.device())))

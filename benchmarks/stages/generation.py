@@ -11,84 +11,55 @@ from typing import Any
 import torch
 from PIL import Image
 
-from benchmarks.graph.reference import MethodRef
+from benchmarks.stages import specs
 from benchmarks.stages.outputs import COUNTS
 from benchmarks.stages.requests import read_requests
 from benchmarks.stages.text import captioned
 from methods.contracts import Rendered, Synthesizer
 from methods.data.images import ImageSet, reduced
 from methods.data.pools import PoolImage, Request, image_file, iter_pool, write_pool
-from methods.settings import GeneratorSettings, Recipe, Sampling
+from methods.settings import Sampling
 from methods.workspace import current, in_batches
 
 
-def tune(
-    out: Path,
-    *,
-    train: ImageSet,
-    captions: Sequence[Path],
-    generator: GeneratorSettings,
-    recipe: Recipe,
-    seed: int,
-) -> None:
+def tune(out: Path, spec: specs.TuneGenerator) -> None:
     # Imported here, so that methods without a generator never wait for diffusers.
     from methods.diffusion.base import DiffusionBase
     from methods.diffusion.tuning import tune_base
 
-    base = DiffusionBase.load(generator)
-    tune_base(base, captioned(train, captions), recipe, seed)
+    base = DiffusionBase.load(spec.generator)
+    tune_base(base, captioned(spec.train, spec.captions), spec.recipe, spec.seed)
     base.save(out)
 
 
-def build(
-    method: MethodRef, train: ImageSet, generator: GeneratorSettings | None, base: Path | None
-) -> Synthesizer[Any]:
-    if generator and base:
-        generator = generator.changed(model=str(base))
-    return method.build(train, generator)
+def build_synthesizer(spec: specs.WithSynthesizer, train: ImageSet) -> Synthesizer[Any]:
+    generator = spec.generator
+    if generator and spec.base:
+        generator = generator.changed(model=str(spec.base.folder))
+    return spec.method.build(train, generator)
 
 
-def fit(
-    out: Path,
-    *,
-    method: MethodRef,
-    train: ImageSet,
-    generator: GeneratorSettings | None,
-    base: Path | None,
-    captions: Sequence[Path],
-    seed: int,
-) -> None:
-    build(method, captioned(train, captions), generator, base).fit(seed, out)
+def fit(out: Path, spec: specs.Fit) -> None:
+    build_synthesizer(spec, captioned(spec.train, spec.captions)).fit(spec.seed, out)
 
 
-def render(
-    out: Path,
-    *,
-    method: MethodRef,
-    train: ImageSet,
-    generator: GeneratorSettings | None,
-    base: Path | None,
-    fitted: Path,
-    sampling: Sampling | None,
-    requests: Path,
-    span: tuple[int, int],
-    stored_size: int | None,
-) -> None:
-    kept = current().kept
-    if kept.get("settings") != (method, sampling):
+def render(out: Path, spec: specs.Render) -> None:
+    kept, settings = current().kept, (spec.method, spec.sampling)
+    if kept.get("settings") != settings:
         kept.clear()
-        kept.update(settings=(method, sampling), loaded=build(method, train, generator, base))
-        kept["loaded"].load(fitted, sampling or Sampling())
+        kept.update(settings=settings, loaded=build_synthesizer(spec, spec.train))
+        kept["loaded"].load(spec.fitted.folder, spec.sampling or Sampling())
     synthesizer = kept["loaded"]
-    rendered = synthesizer.render(asked := read_requests(requests, train, *span))
-    _check(rendered, asked, train, method.target)
-    files = [image_file(out, number) for number in range(*span)]
+    asked = read_requests(spec.requests.folder, spec.train, *spec.span)
+    rendered = synthesizer.render(asked)
+    _check(rendered, asked, spec.train, spec.method.target)
+    files = [image_file(out, number) for number in range(*spec.span)]
     scores = synthesizer.score(rendered)
-    store([made.image for made in rendered], files, stored_size)
+    store([made.image for made in rendered], files, spec.stored_size)
     images = []
     for index, (file, made) in enumerate(zip(files, rendered, strict=True)):
-        own = {name: values[index] for name, values in scores.items()}
-        images.append(PoolImage(file=file, request=made.request, weight=made.weight, scores=own))
+        scored = {name: values[index] for name, values in scores.items()}
+        images.append(PoolImage(file=file, request=made.request, weight=made.weight, scores=scored))
     write_pool(out, images)
 
 
@@ -104,7 +75,7 @@ def store(images: Sequence[Image.Image], files: Sequence[Path], size: int | None
 def _check(
     rendered: Sequence[Rendered], asked: Sequence[Request], train: ImageSet, who: str
 ) -> None:
-    """A method's slip would otherwise pass for its result."""
+    """Raises if a method has broken its contract, which would otherwise pass for its result."""
     if [made.request.target for made in rendered] != [request.target for request in asked]:
         raise ValueError(f"{who} must render one image for each request, in order, of its target.")
     if not all(
@@ -115,36 +86,22 @@ def _check(
         )
 
 
-def adopt(
-    out: Path,
-    *,
-    images: ImageSet,
-    sources: Sequence[int],
-    others: Sequence[int],
-    weights: Sequence[float],
-    stored_size: int | None,
-) -> None:
-    """A shard of what another tool made. It is copied, since the cache must not change with it."""
-    adopted = []
+def adopt(out: Path, spec: specs.Adopt) -> None:
+    images, adopted = spec.images, []
     for (i,) in in_batches("copying", len(images), 1):
-        store([images.pictures[i].open()], [file := image_file(out, i)], stored_size)
-        request = Request(sources[i], images.labels[i], images.captions[i], seed=0)
-        adopted.append(
-            PoolImage(file=file, request=request, weight=weights[i], scores={}, other=others[i])
-        )
+        store([images.pictures[i].open()], [file := image_file(out, i)], spec.stored_size)
+        request = Request(spec.sources[i], images.labels[i], images.captions[i], seed=0)
+        weight, other = spec.weights[i], spec.others[i]
+        adopted.append(PoolImage(file=file, request=request, weight=weight, scores={}, other=other))
     write_pool(out, adopted)
 
 
-def select(
-    out: Path, *, method: MethodRef, train: ImageSet, shards: Sequence[Path], counts: Sequence[int]
-) -> None:
-    """The pool is each class's first `counts` images, so a smaller K needs no images of its own."""
-
+def select(out: Path, spec: specs.Select) -> None:
     def images() -> Iterator[PoolImage]:
         seen = Counter[int]()
-        for image in (image for shard in shards for image in iter_pool(shard)):
+        for image in (image for shard in spec.shards for image in iter_pool(shard.folder)):
             seen[target := image.request.target] += 1
-            if seen[target] <= counts[target]:
+            if seen[target] <= spec.counts[target]:
                 yield image
 
     targets = array("i")
@@ -153,9 +110,9 @@ def select(
         targets.append(image.request.target)
         for name, value in image.scores.items():
             scores[name].append(value)
-    kept = build(method, train, None, None).keep(targets, scores)
+    kept = spec.method.build(spec.train, None).keep(targets, scores)
     pairs = zip(images(), kept, strict=True)
     write_pool(out, (image.model_copy(update={"kept": flag}) for image, flag in pairs))
     tallies = {"synthetic": Counter(targets), "kept": Counter(compress(targets, kept))}
-    labels = range(len(train.classes))
+    labels = range(len(spec.train.classes))
     COUNTS.write(out, {k: [v[label] for label in labels] for k, v in tallies.items()})

@@ -1,5 +1,6 @@
 """Holds generated birds against what was asked for. Only the aviary can be judged so exactly."""
 
+import operator
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -7,15 +8,15 @@ from statistics import fmean
 import torch
 from PIL import Image
 
-from benchmarks.aviary.judge import Judge
-from benchmarks.aviary.species import HABITATS, SPECIES, scene
+from benchmarks.miniature.judge import Judge
+from benchmarks.miniature.species import HABITATS, SPECIES, scene
+from benchmarks.stages import specs
 from benchmarks.stages.outputs import MEASURED
 from benchmarks.stages.requests import read_requests
-from methods.data.images import ImageSet, load_square
+from methods.data.images import load_square
 from methods.data.pixels import to_pixels
-from methods.data.pools import PoolImage, Request, read_pool
+from methods.data.pools import read_pool
 from methods.diffusion.base import DiffusionBase
-from methods.settings import GeneratorSettings
 from methods.workspace import in_batches
 
 SCENES = tuple(map(scene, HABITATS))
@@ -33,53 +34,32 @@ def _shares(
     traits, habitats, species = zip(*seen, strict=True)
     places = zip(prompts, map(scene, habitats), strict=True)
     in_place = [prompt.endswith(place) for prompt, place in places if prompt.endswith(SCENES)]
+    true_traits = [SPECIES[label].traits for label in labels]
     return {
-        "species": 100 * fmean(own == n for own, n in zip(species, labels, strict=True)),
-        "traits": 100
-        * fmean(own == SPECIES[n].traits for own, n in zip(traits, labels, strict=True)),
+        "species": 100 * fmean(map(operator.eq, species, labels)),
+        "traits": 100 * fmean(map(operator.eq, traits, true_traits)),
         "habitat": 100 * fmean(in_place) if in_place else "its prompts name no habitat",
     }
 
 
-def _against(
-    judge: Path, pool: Sequence[PoolImage], asked: Sequence[Request]
-) -> dict[str, float | str]:
-    labels, prompts = [own.target for own in asked], [own.prompt for own in asked]
-    return _shares(
-        Judge.load(judge), lambda rows: [pool[i].picture.open() for i in rows], labels, prompts
-    )
+def judge_pool(out: Path, spec: specs.JudgePool) -> None:
+    pool = [image for part in spec.pools for image in read_pool(part.folder)]
+    pool = [image for image in pool if image.kept or not spec.only_kept]
+    asked = [image.request for image in pool]
+    if spec.requests and spec.train:
+        asked = read_requests(spec.requests.folder, spec.train, 0, len(pool))
+    labels, prompts = [request.target for request in asked], [request.prompt for request in asked]
+    judge = Judge.load(spec.judge)
+    shares = _shares(judge, lambda rows: [pool[i].picture.open() for i in rows], labels, prompts)
+    MEASURED.write(out, {name: shares[name] for name in spec.metrics})
 
 
-def judge_birds(out: Path, *, sample: Path, judge: Path) -> None:
-    """Against the requests as the method carried them out."""
-    pool = read_pool(sample)
-    found = _against(judge, pool, [image.request for image in pool])
-    MEASURED.write(out, {name: found[name] for name in ("traits", "habitat")})
-
-
-def judge_kept(out: Path, *, pool: Path, judge: Path) -> None:
-    """The images that a classifier trains on."""
-    kept = [image for image in read_pool(pool) if image.kept]
-    MEASURED.write(out, _against(judge, kept, [image.request for image in kept]))
-
-
-def judge_pool(
-    out: Path, *, judge: Path, shards: Sequence[Path], requests: Path, train: ImageSet
-) -> None:
-    """The pool before any filter, against the requests as they were made."""
-    pool = [image for shard in shards for image in read_pool(shard)]
-    MEASURED.write(out, _against(judge, pool, read_requests(requests, train, 0, len(pool))))
-
-
-def judge_reconstructions(
-    out: Path, *, judge: Path, birds: ImageSet, generator: GeneratorSettings
-) -> None:
-    """The judge's own accuracy: on drawn birds that went through the VAE."""
-    base, reader = DiffusionBase.load(generator), Judge.load(judge)
+def judge_reconstructions(out: Path, spec: specs.JudgeReconstructions) -> None:
+    base, judge, birds = DiffusionBase.load(spec.generator), Judge.load(spec.judge), spec.birds
     torch.manual_seed(0)
 
     def reconstructed(rows: range) -> list[Image.Image]:
         pixels = to_pixels([load_square(birds.pictures[i], base.size) for i in rows])
         return base.decode(base.draw_latents(base.encode_pixels(pixels)))
 
-    MEASURED.write(out, _shares(reader, reconstructed, birds.labels, birds.captions))
+    MEASURED.write(out, _shares(judge, reconstructed, birds.labels, birds.captions))

@@ -6,14 +6,14 @@ from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from benchmarks.classifier.metrics import Scores
 from benchmarks.files import write_json
+from benchmarks.stages.metrics import Scores
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Output(Generic[T]):
+class JsonFile(Generic[T]):
     name: str
     form: TypeAdapter[T]
 
@@ -24,9 +24,9 @@ class Output(Generic[T]):
         return self.form.validate_json((folder / self.name).read_bytes())
 
 
-SCORES = Output("scores.json", TypeAdapter(Scores))
-LOSSES = Output("losses.json", TypeAdapter(list[float]))
-COUNTS = Output("counts.json", TypeAdapter(dict[str, list[int]]))
+SCORES = JsonFile("scores.json", TypeAdapter(Scores))
+LOSSES = JsonFile("losses.json", TypeAdapter(list[float]))
+COUNTS = JsonFile("counts.json", TypeAdapter(dict[str, list[int]]))
 """A pool's `synthetic` and `kept` images in each class."""
-MEASURED = Output("measured.json", TypeAdapter(dict[str, float | str]))
+MEASURED = JsonFile("measured.json", TypeAdapter(dict[str, float | str]))
 """Each metric's value, or the reason why it has none."""

@@ -3,29 +3,30 @@
 import math
 import sys
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
-from benchmarks.config.settings import Config
 from benchmarks.datasets.dataset import Dataset
 from benchmarks.datasets.outside_pool import OutsidePool
-from benchmarks.graph.reference import MethodRef
-from benchmarks.graph.stages import Graph, Stage
-from benchmarks.suites.settings import MOST_IMAGES, MOST_SHARDS, PoolSettings
+from benchmarks.engine.graph import Graph, Stage
+from benchmarks.engine.spec import MethodRef, StageSpec
+from benchmarks.stages import specs
+from benchmarks.suites.settings import MOST_IMAGES, MOST_SHARDS, Config, PoolSettings
 from methods.data.images import ImageSet
 from methods.entry import Entry
 from methods.errors import InputError
 from methods.seeds import random_for
+from methods.settings import TextModelSettings
 from methods.text.prompt_file import read_prompts
 from methods.text.prompts import PLACE, photo_of
+from methods.text.settings import Endpoint
 
-STAGES = "benchmarks.stages"
 CAPTION_SHARD = 4096
 PROMPT_SHARD = 256
-"""Classes, which is enough to fill a language model's batches."""
+"""Classes in one stage of writing prompts, which is enough to fill a language model's batches."""
 
 
 def spans(total: int, size: int) -> list[tuple[int, int]]:
-    """Even runs of at most `size`."""
+    """The starts and stops of even runs of at most `size`."""
     count = math.ceil(total / size)
     return [(total * i // count, total * (i + 1) // count) for i in range(count)]
 
@@ -44,80 +45,75 @@ def _refuse_too_large(images: int, shard_size: int) -> None:
 
 
 class PoolPlan:
-    """The stages of one seed. `train` is the part of the dataset that it may learn from."""
+    """The pools of one seed. `train` is the part of the dataset that it may learn from."""
 
     def __init__(
         self, graph: Graph, config: Config, dataset: Dataset, train: ImageSet, seed: int
     ) -> None:
-        self.graph, self.config, self.train, self.seed = graph, config, train, seed
-        self._scenes, self._uncut = dataset.scenes, dataset.train.counts
-        self._lacks_captions = not all(dataset.train.captions)
-        self._adopted: dict[Entry, int] = {}
-        self._rendered: dict[Entry, list[Stage]] = {}
+        self.graph, self.config, self.dataset = graph, config, dataset
+        self.train, self.seed = train, seed
+        self._shards: dict[Entry, list[Stage]] = {}
 
-    def add(
-        self,
-        function: str,
-        who: str,
-        what: str,
-        effort: float,
-        spread: bool = False,
-        /,
-        **arguments: object,
-    ) -> Stage:
-        label = f"{who} · {what} · seed {self.seed}"
-        return self.graph.add(f"{STAGES}.{function}", label, effort, spread, **arguments)
+    def add(self, spec: StageSpec, owner: str, activity: str) -> Stage:
+        return self.graph.add(spec, f"{owner} · {activity} · seed {self.seed}")
 
     def reference(self, entry: Entry) -> MethodRef:
         return MethodRef(entry.target, self.config.of(entry))
 
-    @cached_property
-    def _captions(self) -> list[Stage]:
-        bare = [index for index, caption in enumerate(self.train.captions) if not caption]
-        if not ((model := self.config.captioner) and self._lacks_captions):
-            return []
-        # A seed that happens to draw only captioned photos has an empty shard, so that all seeds
-        # have the same stages and share a row.
-        shards = spans(len(bare), CAPTION_SHARD) or [(0, 0)]
-        return [
-            self.add(
-                "text:caption",
-                *("Photos", "captions", 1 / len(shards)),
-                images=self.train.subset(bare[start:stop]),
-                model=model,
-            )
-            for start, stop in shards
-        ]
+    def pool(self, method: Entry, size: PoolSettings | None = None) -> Stage:
+        """The filtered pool: all that the settings ask for, or the part that has this `size`."""
+        if method not in self._shards:
+            self._shards[method] = self._make_shards(method)
+        counts = self._counts(method, size or self.config.pool_for(method))
+        selection = specs.Select(
+            method=self.reference(method),
+            train=self.train,
+            shards=self._shards[method],
+            counts=counts,
+        )
+        return self.add(selection, method.title, "filter")
 
-    def _prompts(self, from_text: bool) -> tuple[Sequence[Sequence[str]], list[Stage]]:
-        """Each class's templates, or else the stages in which a language model writes them."""
-        settings, classes = self.config.prompts, self.train.classes
-        if settings.file and from_text:
-            return read_prompts(settings.file, classes), []
-        if not (settings.writer and from_text):
-            return [[photo_of(PLACE, scene) for scene in self._scenes]] * len(classes), []
-        # By the classes' sizes before any cut, so that all seeds share the prompts.
-        wanted = [min(n, settings.per_class or n) for n in self.config.pool.counts(self._uncut)]
-        return [], [
-            self.graph.add(
-                f"{STAGES}.text:write",
-                *("Pool · prompts", (stop - start) / len(classes)),
-                classes=classes[start:stop],
-                wanted=wanted[start:stop],
-                writer=settings.writer,
-            )
-            for start, stop in spans(len(classes), PROMPT_SHARD)
+    def _make_shards(self, method: Entry) -> list[Stage]:
+        return self.render(method, self.requests(method))
+
+    def _counts(self, method: Entry, size: PoolSettings) -> list[int]:
+        if method.folder and size.policy == "authors":
+            return [sys.maxsize] * len(self.train.classes)
+        return size.counts(self.train.counts)
+
+    def render(self, method: Entry, requests: Stage) -> list[Stage]:
+        """The shards that render `requests`, each a run of them."""
+        pool = self.config.pool_for(method)
+        shard = partial(
+            specs.Render,
+            **self.synthesizer(method),
+            fitted=self.fitted(method),
+            sampling=self.config.generation(method).sampling if method.uses_generator else None,
+            requests=requests,
+            stored_size=pool.stored_size,
+        )
+        runs = spans(sum(pool.counts(self.train.counts)), pool.shard_size)
+        return [
+            self.add(shard(span=span), method.title, f"render {number}/{len(runs)}")
+            for number, span in enumerate(runs, 1)
         ]
 
     def requests(self, method: Entry, shuffle_sources: bool = False) -> Stage:
         """Sources and seeds are the same for every method, whether or not it reads the prompts."""
-        pool = self.config.pool_for(method)
-        _refuse_too_large(sum(pool.counts(self.train.counts)), pool.shard_size)
-        templates, written = self._prompts(method.uses_prompts)
-        return self.add(
-            "requests:plan_requests",
-            *("Pool", "requests", 0),
-            counts=pool.counts(self.train.counts),
+        pool, prompts = self.config.pool_for(method), self.config.prompts
+        classes = self.train.classes
+        counts = pool.counts(self.train.counts)
+        _refuse_too_large(sum(counts), pool.shard_size)
+        templates: Sequence[Sequence[str]] = []
+        written: list[Stage] = []
+        if method.uses_prompts and prompts.file:
+            templates = read_prompts(prompts.file, classes)
+        elif method.uses_prompts and prompts.writer:
+            written = self._written_prompts(prompts.writer)
+        else:
+            templates = [[photo_of(PLACE, scene) for scene in self.dataset.scenes]] * len(classes)
+        spec = specs.PlanRequests(
+            counts=counts,
             templates=templates,
             written=written,
             meta_class_rate=pool.meta_class_rate,
@@ -125,99 +121,75 @@ class PoolPlan:
             per_image=pool.spread == "per_image",
             seed=self.seed,
         )
+        return self.add(spec, "Pool", "requests")
 
-    def base(self, method: Entry) -> Stage | None:
-        """The tuned generator, where the profile asks for one."""
+    def _written_prompts(self, writer: Endpoint | TextModelSettings) -> list[Stage]:
+        # The counts are from before any cut, so that all seeds share the prompts.
+        counts, classes = self.config.pool.counts(self.dataset.train.counts), self.train.classes
+        wanted = [min(count, self.config.prompts.per_class or count) for count in counts]
+        runs = (slice(*span) for span in spans(len(classes), PROMPT_SHARD))
+        shards = (
+            specs.WritePrompts(classes=classes[r], wanted=wanted[r], writer=writer) for r in runs
+        )
+        return [self.graph.add(shard, "Pool · prompts") for shard in shards]
+
+    def fitted(self, method: Entry) -> Stage:
+        settings = self.config.synthesizer(method).for_fitting()
+        arguments = self.synthesizer(method)
+        arguments["method"] = MethodRef(method.fitted_by or method.target, settings)
+        captions = self._captions if method.uses_captions else []
+        return self.add(
+            specs.Fit(**arguments, captions=captions, seed=self.seed), method.title, "fit"
+        )
+
+    def synthesizer(self, method: Entry) -> specs.SynthesizerArguments:
+        generator = self.config.generation(method).generator if method.uses_generator else None
+        reference, base = self.reference(method), self.tuned_generator(method)
+        return {"method": reference, "train": self.train, "generator": generator, "base": base}
+
+    def tuned_generator(self, method: Entry) -> Stage | None:
+        """None unless the profile tunes the whole generator first."""
         generator, tuning, _ = self.config.generation(method)
         if not (method.uses_generator and tuning):
             return None
-        return self.add(
-            "generation:tune",
-            *("Generator", "tune", 4, True),
+        spec = specs.TuneGenerator(
             train=self.train,
             captions=self._captions,
             generator=generator,
             recipe=tuning,
             seed=self.seed,
         )
+        return self.add(spec, "Generator", "tune")
 
-    def shared(self, method: Entry) -> dict[str, object]:
-        generator = self.config.generation(method).generator if method.uses_generator else None
-        return {"train": self.train, "generator": generator, "base": self.base(method)}
-
-    def fitted(self, method: Entry) -> Stage:
-        return self.add(
-            "generation:fit",
-            *(method.title, "fit", 5 * method.uses_generator, method.uses_generator),
-            method=MethodRef(
-                method.fitted_by or method.target, self.config.synthesizer(method).for_fitting()
-            ),
-            captions=self._captions if method.uses_captions else [],
-            seed=self.seed,
-            **self.shared(method),
-        )
-
-    def shards(self, method: Entry, requests: Stage) -> list[Stage]:
-        """The stages that render `requests`, each a run of them."""
-        pool, generative = self.config.pool_for(method), method.uses_generator
-        runs = spans(sum(pool.counts(self.train.counts)), pool.shard_size)
-        shared = {"fitted": self.fitted(method), **self.shared(method)}
+    @cached_property
+    def _captions(self) -> list[Stage]:
+        if not (model := self.config.captioner) or all(self.dataset.train.captions):
+            return []
+        lacking = [index for index, caption in enumerate(self.train.captions) if not caption]
+        # A seed that happens to draw only captioned photos has an empty shard, so that all seeds
+        # have the same stages and share a row.
+        runs = spans(len(lacking), CAPTION_SHARD) or [(0, 0)]
+        shards = (self.train.subset(lacking[start:stop]) for start, stop in runs)
         return [
-            self.add(
-                "generation:render",
-                *(method.title, f"render {number}/{len(runs)}", 2 * generative / len(runs)),
-                method=self.reference(method),
-                sampling=self.config.generation(method).sampling if generative else None,
-                requests=requests,
-                span=span,
-                stored_size=pool.stored_size,
-                **shared,
-            )
-            for number, span in enumerate(runs, 1)
+            self.add(specs.Caption(images=s, model=model), "Photos", "captions") for s in shards
         ]
 
-    def adopt(self, method: Entry, pool: OutsidePool) -> None:
-        """Under the matched policy, each class gets a seeded draw of no more than any method."""
+    def adopt(self, method: Entry, pool: OutsidePool) -> list[Stage]:
+        """The shards that copy `pool`. Under the matched policy, they hold a seeded draw of it."""
         settings, chosen = self.config.pool, []
         for label, most in enumerate(self._counts(method, settings)):
-            order = random_for(self.seed, "outside pool", label).permutation(
-                pool.images.members[label]
-            )
-            chosen += order[:most].tolist()
+            rng = random_for(self.seed, "outside pool", label)
+            chosen += rng.permutation(pool.images.members[label])[:most].tolist()
         if not chosen:
             raise InputError(f"{method.name} has no image of any class that is trained on.")
-        self._adopted[method] = len(chosen)
-        self._rendered[method] = [
-            self.add(
-                "generation:adopt",
-                *(method.title, "copy", 0.1),
+        shards = (
+            specs.Adopt(
                 images=pool.images.subset(rows),
+                sources=[pool.sources[i] for i in rows],
+                others=[pool.others[i] for i in rows],
+                weights=[pool.weights[i] for i in rows],
                 stored_size=settings.stored_size,
-                **{
-                    name: [getattr(pool, name)[i] for i in rows]
-                    for name in ("sources", "others", "weights")
-                },
             )
             for rows in (chosen[slice(*span)] for span in spans(len(chosen), settings.shard_size))
-        ]
-
-    def pool_size(self, method: Entry) -> int:
-        return self._adopted.get(method) or sum(self._counts(method, self.config.pool_for(method)))
-
-    def _counts(self, method: Entry, size: PoolSettings) -> list[int]:
-        if method.folder and size.policy == "authors":
-            return [sys.maxsize] * len(self.train.classes)
-        return size.counts(self.train.counts)
-
-    def pool(self, method: Entry, size: PoolSettings | None = None) -> Stage:
-        """All that the settings ask for, or the part of it that has this `size`."""
-        if method not in self._rendered:
-            self._rendered[method] = self.shards(method, self.requests(method))
-        return self.add(
-            "generation:select",
-            *(method.title, "filter", 0),
-            method=self.reference(method),
-            train=self.train,
-            shards=self._rendered[method],
-            counts=self._counts(method, size or self.config.pool_for(method)),
         )
+        return [self.add(shard, method.title, "copy") for shard in shards]

@@ -52,7 +52,7 @@ class ImageFile:
             if side:
                 file.draft(None, (side, side))
             stored, image = file.size, as_shown(file)
-        if image.size != stored:  # it was turned upright
+        if image.size != stored:  # It was turned upright.
             width, height = height, width
         if self.strip:
             rows = math.ceil(self.strip * image.height / height)
@@ -61,7 +61,7 @@ class ImageFile:
 
 
 def as_shown(image: Image.Image) -> Image.Image:
-    """In RGB as a viewer shows it: upright, 16 bits scaled to 8, and on white where it is clear."""
+    """Converts to RGB as a viewer does: upright, 16 bits scaled to 8, and transparency on white."""
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
@@ -72,7 +72,7 @@ def as_shown(image: Image.Image) -> Image.Image:
 
 
 def reduced(image: Image.Image, size: int | None) -> Image.Image:
-    """With its shorter side at most `size`."""
+    """Returns the image with its shorter side at most `size`."""
     if size is None or min(image.size) <= size:
         return image
     return ImageOps.cover(image, (size, size), Image.Resampling.BICUBIC)
@@ -95,7 +95,7 @@ def load(picture: Picture, size: int) -> Image.Image:
 
 
 def forget() -> None:
-    """So that a timing starts with nothing decoded."""
+    """Empties the cache of decoded images, so that a timing starts cold."""
     _remembered.cache_clear()
 
 
@@ -110,6 +110,7 @@ def square(image: Image.Image, size: int) -> Image.Image:
 
 
 def load_square(picture: Picture, size: int) -> Image.Image:
+    """Returns the picture's central square in RGB, resized to `size` pixels a side."""
     return square(load(picture, size), size)
 
 

@@ -24,13 +24,11 @@ def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
 def epoch_batch(count: int, batch_size: int, seed: int, step: int) -> list[int]:
     """Batch `step` of an endless run of shuffled passes over `count` items."""
     start, stop = step * batch_size, (step + 1) * batch_size
-    return [
-        index
-        for epoch in range(start // count, (stop - 1) // count + 1)
-        for index in _shuffled(count, seed, epoch)[
-            max(0, start - epoch * count) : stop - epoch * count
-        ].tolist()
-    ]
+    batch: list[int] = []
+    for epoch in range(start // count, (stop - 1) // count + 1):
+        first = epoch * count
+        batch += _shuffled(count, seed, epoch)[max(0, start - first) : stop - first].tolist()
+    return batch
 
 
 def real_batch(real: ImageSet, size: int, seed: int, step: int, balanced: bool) -> list[int]:
@@ -39,7 +37,7 @@ def real_batch(real: ImageSet, size: int, seed: int, step: int, balanced: bool) 
         return epoch_batch(len(real), size, seed, step)
     classes, places = random_for(seed, "classes", step).random((2, size)).tolist()
     drawn = (real.present[int(share * len(real.present))] for share in classes)
-    return [own[int(place * len(own))] for own, place in zip(drawn, places, strict=True)]
+    return [pool[int(place * len(pool))] for pool, place in zip(drawn, places, strict=True)]
 
 
 class _Pictures(Sequence[Picture]):
@@ -62,11 +60,11 @@ class _Pictures(Sequence[Picture]):
     def __getitem__(self, index: Any) -> Any:
         place = range(len(self))[index]
         if isinstance(place, range):
-            return [self[own] for own in place]
-        if (own := place - len(self.real)) < 0:
+            return [self[index] for index in place]
+        if (row := place - len(self.real)) < 0:
             return self.real[place]
-        name = self.names[self.ends[own] : self.ends[own + 1]].decode()
-        return pool_picture(self.shards[self.shard_of[own]] / name)
+        name = self.names[self.ends[row] : self.ends[row + 1]].decode()
+        return pool_picture(self.shards[self.shard_of[row]] / name)
 
 
 class Mixture:

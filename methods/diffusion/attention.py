@@ -59,23 +59,22 @@ def attentions(unet: nn.Module, *kinds: str) -> list[Any]:
 
 def fuse_projections(unet: nn.Module) -> None:
     """The three layers become views of one weight, so it takes no more memory."""
-    for own in attentions(unet, "attn1"):
-        layers = (own.to_q, own.to_k, own.to_v)
-        own.processor.fused = fused = torch.cat([layer.weight.detach() for layer in layers])
+    for attention in attentions(unet, "attn1"):
+        layers = (attention.to_q, attention.to_k, attention.to_v)
+        attention.processor.fused = fused = torch.cat([layer.weight.detach() for layer in layers])
         for layer, part in zip(layers, fused.chunk(3), strict=True):
             layer.weight.data = part
 
 
 def prime(unet: nn.Module, context: Context | None) -> None:
     """Until it is primed with None, the U-Net attends to this context whatever it is given."""
-    for own in attentions(unet, "attn2"):
-        own.processor.primed = (
-            None if context is None else own.processor.keys_and_values(own, context)
-        )
+    for attention in attentions(unet, "attn2"):
+        attend = attention.processor
+        attend.primed = None if context is None else attend.keys_and_values(attention, context)
 
 
 def _project(layer: Any, inputs: Tensor) -> Tensor:
-    """With LoRA, at a scale of 1, in one step where peft takes four."""
+    """Applies the layer and any LoRA, at a scale of 1, in one step where peft takes four."""
     if not hasattr(layer, "lora_A"):
         return layer(inputs)
     rows = inputs.flatten(0, -2)

@@ -21,7 +21,7 @@ from torch import Tensor
 
 from methods import hardware
 from methods.compiling import compiled, is_worthwhile
-from methods.data.memo import Memo
+from methods.data.encoding_cache import EncodingCache
 from methods.data.pixels import to_images
 from methods.diffusion.attention import Attend, Context, attentions, fuse_projections
 from methods.model_files import pipeline_class, variant_in
@@ -69,7 +69,8 @@ class DiffusionBase:
 
     def __init__(self, pipeline: DiffusionPipeline, size: int, compile: Choice = False) -> None:
         self.size, self.compile = size, compile
-        self._exact_vae = pipeline.vae.state_dict()  # for saving, since running it rounds it
+        # This is what is saved, since running it rounds it.
+        self._exact_vae = pipeline.vae.state_dict()
         self.pipeline = pipeline.to(hardware.device())
         self.unet, self.vae = pipeline.unet, pipeline.vae
         self.is_xl = isinstance(pipeline, StableDiffusionXLPipeline)
@@ -83,11 +84,11 @@ class DiffusionBase:
             part.to(memory_format=torch.channels_last)
         for attention in attentions(self.unet, "attn1", "attn2"):
             attention.set_processor(Attend())
-        if hardware.device().type == "cpu":  # where channels-last group norm is far slower
+        if hardware.device().type == "cpu":  # There, channels-last group norm is far slower.
             for layer in (m for m in self.unet.modules() if isinstance(m, torch.nn.GroupNorm)):
                 layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
         self.vae_batch = 1 if size >= LARGE_FROM and hardware.memory() < ROOMY else 8
-        self.remembered_text = Memo(self.encode_text)
+        self.remembered_text = EncodingCache(self.encode_text)
         self.is_cast = False
 
     @classmethod
@@ -99,7 +100,7 @@ class DiffusionBase:
         return cls(pipeline, settings.size, settings.compile)
 
     def freeze(self) -> None:
-        """For sampling alone: LoRA is merged, and the weights are cast and fused."""
+        """Merges LoRA, and casts and fuses the weights. The model can then only sample."""
         if getattr(self.unet, "peft_config", None):
             self.unet.fuse_lora()
             self.unet.unload_lora()
@@ -110,7 +111,7 @@ class DiffusionBase:
         self.is_cast = True
 
     def sped_up(self, passes: int) -> AbstractContextManager[bool]:
-        """For work of so many forward passes of one image. It gives whether it compiles."""
+        """Compiles the U-Net if that many forward passes repay it, and yields whether it did."""
         kinds = (BasicTransformerBlock, ResnetBlock2D)
         wanted = is_worthwhile(self.compile, self.unet, passes)
         layers = (*self.unet.modules(), *self.vae.decoder.modules()) if wanted else ()
@@ -122,7 +123,7 @@ class DiffusionBase:
             torch.nn.Module.to(part, dtype).to(memory_format=torch.contiguous_format)
         self.vae.load_state_dict(self._exact_vae)
         for part in (self.pipeline, self.unet, self.vae):
-            part.register_to_config(_name_or_path="")  # it would name a folder of this machine
+            part.register_to_config(_name_or_path="")  # It would name a folder of this machine.
         self.pipeline.save_pretrained(folder)
 
     def encode_text(self, prompts: Sequence[str]) -> tuple[Tensor, Tensor]:
@@ -202,7 +203,7 @@ def load_pipeline(settings: GeneratorSettings, dtype: torch.dtype) -> DiffusionP
 
 
 def add_lora(unet: UNet2DConditionModel, rank: int) -> None:
-    """On the query, key, value and output of every attention, at a scale of 1."""
+    """Adds LoRA to the query, key, value and output of every attention, at a scale of 1."""
     targets = ["to_q", "to_k", "to_v", "to_out.0"]
     unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=targets))
 

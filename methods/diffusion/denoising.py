@@ -1,13 +1,14 @@
 """The one denoising training loop. A method says what is trained and what each batch holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from methods import hardware
+from methods.cuda_graphs import CudaGraphed
 from methods.diffusion.base import Condition, DiffusionBase
-from methods.replay import Replayed
 from methods.settings import Recipe
 from methods.training import optimise
 
@@ -37,7 +38,7 @@ def _problem(base: DiffusionBase, moments: Tensor, condition: Condition) -> list
     target = noise
     if schedule.config.prediction_type == "v_prediction":
         target = schedule.get_velocity(latents, noise, timesteps)
-    told = (own for own in vars(condition).values() if own is not None)
+    told = (part for part in vars(condition).values() if part is not None)
     return [schedule.add_noise(latents, noise, timesteps), timesteps, target, *told]
 
 
@@ -49,11 +50,9 @@ def train_denoiser(
     recipe: Recipe,
     *,
     steps: int,
-    seed: int,
-    optimiser: torch.optim.Optimizer | None = None,
-    clipped: Sequence[Tensor] = (),
+    **options: Any,
 ) -> list[float]:
-    """`batch_at(step, rows)` gives latent moments and their condition."""
+    """`batch_at(step, rows)` gives latent moments and conditions. `options` go to `optimise`."""
     for part in (base.unet, *base.text_encoders):
         hardware.shrink_frozen(part)
 
@@ -62,25 +61,16 @@ def train_denoiser(
 
     loss: Callable[..., Tensor] = mean_error
     if _can_replay(base) and steps * recipe.batch_size // recipe.pass_size >= REPLAY_FROM:
-        loss = Replayed(loss, [own for own in base.unet.parameters() if own.requires_grad])
+        loss = CudaGraphed(loss, [w for w in base.unet.parameters() if w.requires_grad])
 
     def loss_at(step: int, rows: slice) -> Tensor:
         return loss(*_problem(base, *batch_at(step, rows)))
 
     with base.sped_up(3 * steps * recipe.batch_size):
-        return optimise(
-            name,
-            trained,
-            loss_at,
-            recipe,
-            steps=steps,
-            seed=seed,
-            optimiser=optimiser,
-            clipped=clipped,
-        )
+        return optimise(name, trained, loss_at, recipe, steps=steps, **options)
 
 
 def _can_replay(base: DiffusionBase) -> bool:
-    """Not in float16, whose gradients must be scaled before they are computed."""
+    """A CUDA graph cannot serve float16, whose loss must be scaled before the backward pass."""
     on_gpu = hardware.device().type == "cuda" and hardware.dtype() != torch.float16
     return on_gpu and not base.unet.is_gradient_checkpointing

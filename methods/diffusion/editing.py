@@ -20,12 +20,12 @@ class Editor(Synthesizer[E]):
     """Noises each source to one of the settings' strengths, and draws it again from a prompt."""
 
     def fitted_base(self, folder: Path) -> DiffusionBase:
-        """With whatever `fit` has learnt."""
+        """Returns the generator, with whatever `fit` has learnt."""
         return DiffusionBase.load(self.generator)
 
     @abstractmethod
     def rewrite(self, request: Request) -> Request:
-        """With the method's own prompt."""
+        """Returns the request with the method's prompt."""
 
     def weight(self, request: Request, strength: float) -> float:
         """The target class's share of the label."""

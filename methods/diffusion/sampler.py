@@ -14,7 +14,7 @@ from torch import Tensor
 from methods import hardware
 from methods.diffusion.attention import prime
 from methods.diffusion.base import Condition, DiffusionBase, uncropped
-from methods.memory import Shrinking
+from methods.memory import OomBackoff
 from methods.settings import Sampling
 from methods.workspace import current
 
@@ -24,7 +24,7 @@ class Sampler:
 
     def __init__(self, base: DiffusionBase, settings: Sampling) -> None:
         self.base, self.settings = base, settings
-        self.batches = Shrinking("rendering", settings.batch_size)
+        self.batches = OomBackoff("rendering", settings.batch_size)
         base.freeze()
         schedule = base.pipeline.scheduler.config
         if settings.solver == "dpm++":
@@ -66,8 +66,8 @@ class Sampler:
             null = None if null_tokens is None else null_tokens.expand(len(batch), -1, -1)
             # A CPU generator for each image: its noise ignores the batch and the device.
             generators = [torch.Generator().manual_seed(seeds[i]) for i in batch]
-            own = None if sources is None else sources[batch]
-            latents, timesteps = self._start(generators, own, strength)
+            moments = None if sources is None else sources[batch]
+            latents, timesteps = self._start(generators, moments, strength)
             conditions = [self._condition([prompts[i] for i in batch], image, null)] * len(
                 timesteps
             )
@@ -86,7 +86,7 @@ class Sampler:
                 while group:
                     current().report("rendering", len(images), len(prompts))
                     # Compiled code is for one shape, so repeats fill the last batch.
-                    filled = group + group[-1:] * self.batches.size * is_compiled
+                    filled = group + group[-1:] * self.batches.size if is_compiled else group
                     images |= (made := self.batches.attempt(partial(draw, filled, strength)))
                     group = group[len(made) :]
         return [images[index] for index in range(len(prompts))]
@@ -94,7 +94,7 @@ class Sampler:
     def _condition(
         self, prompts: list[str], image_tokens: Tensor | None, null_tokens: Tensor | None
     ) -> Condition:
-        """Under guidance, the unguided side's and then the prompted side's."""
+        """The batch's condition. Under guidance, the unconditional half comes first."""
         base = self.base
         text, pooled = base.remembered_text(prompts)
         condition = Condition(text, pooled, uncropped(len(prompts), base.size), image_tokens)

@@ -7,8 +7,8 @@ import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor
 
+from methods.data.encoding_cache import EncodingCache
 from methods.data.images import ImageSet, Picture, load_square, original_size
-from methods.data.memo import Memo
 from methods.data.pixels import to_pixels
 from methods.diffusion.base import DiffusionBase
 from methods.seeds import random_for
@@ -51,8 +51,8 @@ def size_condition(width: int, height: int, size: int) -> list[int]:
     return [height, width, top, left, size, size]
 
 
-def latent_views(base: DiffusionBase) -> Memo[View]:
-    """From views to their latent moments and their size conditioning."""
+def latent_views(base: DiffusionBase) -> EncodingCache[View]:
+    """Returns a cached function from views to their latent moments and size conditioning."""
 
     def encode(views: Sequence[View]) -> tuple[Tensor, Tensor]:
         pixels = to_pixels([view_image(view, base.size) for view in views])
@@ -61,4 +61,4 @@ def latent_views(base: DiffusionBase) -> Memo[View]:
         ]
         return base.encode_pixels(pixels), torch.tensor(sizes).float()
 
-    return Memo(encode, base.vae_batch)
+    return EncodingCache(encode, base.vae_batch)

@@ -74,7 +74,7 @@ class HostedChat:
         except self.library.APIError as error:
             cause = f"HTTP {error.status_code}" if hasattr(error, "status_code") else "no answer"
         except (AttributeError, LookupError, TypeError, ValueError):
-            return ""  # malformed, which counts as empty: the writer asks again
+            return ""  # A malformed reply counts as empty, so the writer asks again.
         # Without the error's own text, in which a server may echo the key.
         raise RuntimeError(
             f"The {self.settings.api} endpoint failed ({cause}). Check prompts.endpoint and "

@@ -36,7 +36,7 @@ def _by_class(path: Path, text: str, classes: Sequence[Category]) -> list[list[s
         for category in classes
     ]
     if missing := [
-        category.name for category, own in zip(classes, prompts, strict=True) if not own
+        category.name for category, found in zip(classes, prompts, strict=True) if not found
     ]:
         raise InputError(
             f"{path} has no prompts for {len(missing):,} of the classes, such as '{missing[0]}'."

@@ -38,7 +38,7 @@ def swap(text: str, old: str, new: str) -> str:
     """Whole words only, in any letter case, and with "a" or "an" to match."""
     article = "an " if re.match("[aeiou]", new, re.IGNORECASE) else "a "
     pattern = rf"((?<!\w)an?\s+)?{whole(old)}"
-    return re.sub(pattern, lambda found: article * bool(found[1]) + new, text, flags=re.IGNORECASE)
+    return re.sub(pattern, lambda m: article + new if m[1] else new, text, flags=re.IGNORECASE)
 
 
 def maybe_meta_class(text: str, category: Category, rate: float, rng: np.random.Generator) -> str:

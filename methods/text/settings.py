@@ -22,7 +22,7 @@ class Endpoint(Settings):
     """None is the client's own default."""
     concurrency: PositiveInt = 8
     retries: NonNegativeInt = 8
-    """Of a request that is rate-limited or fails, with growing pauses."""
+    """How often a request that fails or is rate-limited is repeated, with growing pauses."""
     timeout: PositiveFloat = 120
 
     @model_validator(mode="after")

@@ -65,7 +65,7 @@ def usable_lines(reply: str, name: str) -> list[str]:
 @dataclass
 class _Draft:
     prompts: dict[str, str] = field(default_factory=dict)
-    """By their words alone, so that case and punctuation make no new prompt."""
+    """The prompts by their words alone, so that case and punctuation make no new one."""
     attempts: int = 0
     barren: int = 0
 
@@ -98,7 +98,7 @@ def write_prompts(
     if failed := [
         c for c, d, n in zip(classes, drafts, wanted, strict=True) if n and not d.prompts
     ]:
-        replies.forget(failed)  # so that the next run asks again
+        replies.forget(failed)  # The next run then asks again.
         raise RuntimeError(
             f"The language model wrote no usable prompt for '{failed[0].name}' in {PATIENCE} "
             "replies. Name a stronger model, or give prompts.file."

@@ -1,5 +1,6 @@
 import pytest
-from runs import PLUG_IN, Runs
+
+from tests.survival.runs import PLUG_IN, Runs
 
 
 @pytest.fixture(scope="session")

@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmarks.graph.digests import file_digest
-from benchmarks.report.records import read_records
+from benchmarks.engine.contents import file_digest
+from benchmarks.reporting.records import read_records
 
 PLUG_IN = """
 import os

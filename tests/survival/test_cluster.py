@@ -9,7 +9,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from runs import ended, quoted, wait_until, with_own_mounts
+
+from tests.survival.runs import ended, quoted, wait_until, with_own_mounts
 
 pytestmark = pytest.mark.survival
 

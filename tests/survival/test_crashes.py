@@ -9,7 +9,8 @@ import time
 from collections import Counter
 
 import pytest
-from runs import STEPS, ended, quoted, wait_until, with_own_mounts
+
+from tests.survival.runs import STEPS, ended, quoted, wait_until, with_own_mounts
 
 pytestmark = pytest.mark.survival
 

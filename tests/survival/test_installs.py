@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.report.records import read_records
+from benchmarks.reporting.records import read_records
 
 pytestmark = pytest.mark.survival
 ROOT = Path(__file__).parents[2]

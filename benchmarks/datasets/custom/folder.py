@@ -1,14 +1,18 @@
-"""The user's own photos, in a folder for each class."""
+"""The user's photos in a folder for each class, with any captions in a `metadata.jsonl`."""
 
 import os
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.datasets.custom.captions import METADATA, read_captions
 from benchmarks.datasets.custom.listing import SPLITS, Listing, Photo
+from benchmarks.datasets.custom.rows import CAPTIONS, json_rows
 from benchmarks.datasets.custom.table import SUFFIXES as TABLES
 from methods.errors import InputError
 
+METADATA = "metadata.jsonl"
+POOL_FORMAT = 1
+"""The format of the rows that `augment` writes there. Rows without `pool_format` have 1."""
 SHEET = "sheet.png"
 """`augment` leaves one beside its class folders."""
 # The last few are listed so that they are refused by name, and not passed over in silence.
@@ -16,6 +20,30 @@ SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff"),
     *(".ppm", ".pgm", ".jp2", ".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"),
 }
+
+
+def read_captions(tables: Sequence[Path], images: Sequence[Path]) -> tuple[str, ...]:
+    """One for each image; empty where no row gives one."""
+    captions = dict.fromkeys(map(_spelling, images), "")
+    for table in tables:
+        for place, row in json_rows(table):
+            text = next((row[column] for column in CAPTIONS if row.get(column) is not None), "")
+            if not isinstance(text, str) or not isinstance(name := row.get("filename"), str):
+                raise InputError(f'{place}: write {{"file_name": "class/a.jpg", "text": "..."}}.')
+            image, text = table.parent / name.strip().replace("\\", "/"), " ".join(text.split())
+            if (key := _spelling(image)) not in captions:
+                if not image.is_file():  # One that exists is of another split.
+                    raise InputError(f"{place}: there is no {image}. Correct or remove the row.")
+            elif captions[key] and text and captions[key] != text:
+                raise InputError(f"{place}: {name} has another caption already. Keep one.")
+            elif text:
+                captions[key] = text
+    return tuple(captions[_spelling(image)] for image in images)
+
+
+def _spelling(path: Path) -> str:
+    """macOS stores accents apart from their letters, and editors do not."""
+    return unicodedata.normalize("NFC", os.path.normpath(path))
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -29,7 +57,7 @@ def _is_image(path: Path) -> bool:
 
 
 def _images_below(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
-    if (real := os.path.realpath(folder)) not in above:  # a link may lead back up
+    if (real := os.path.realpath(folder)) not in above:  # A link may lead back up.
         for path in _visible(folder):
             if path.is_dir():
                 yield from _images_below(path, above | {real})
@@ -51,7 +79,7 @@ def _split_folders(root: Path) -> dict[Path, str]:
 
 
 def _classes_in(folder: Path) -> dict[str, list[Path]]:
-    """In torchvision's order of classes. Empty folders are no classes."""
+    """Each class's images, in torchvision's order of classes. An empty folder is no class."""
     entries = _visible(folder)
     if loose := [path for path in entries if _is_image(path) and path.name != SHEET]:
         tables = [p for p in (*entries, *_visible(folder.parent)) if p.suffix.lower() in TABLES]

@@ -8,11 +8,9 @@ from unittest.mock import patch
 
 import datasets
 
-from benchmarks.datasets.custom.columns import candidates, column_for, label_text
-from benchmarks.datasets.custom.listing import SPLITS, Listing, Photo
-from benchmarks.datasets.custom.rows import CAPTIONS
+from benchmarks.datasets.custom.listing import SPLITS, Listing, OwnData, Photo
+from benchmarks.datasets.custom.rows import CAPTIONS, candidates, column_for, label_text
 from benchmarks.files import write_bytes
-from benchmarks.suites.settings import OwnData
 from methods.errors import InputError
 
 UNLABELLED = -1
@@ -29,7 +27,7 @@ def _load(source: str) -> dict[str, Any]:
                 loaded = datasets.load_dataset(name, variant or None)
     except (OSError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
         cause = str(error).strip().splitlines()[0].rstrip(".")
-        raise InputError(f"The Hugging Face dataset {source} cannot be had: {cause}.") from error
+        raise InputError(f"Could not load the Hugging Face dataset {source}: {cause}.") from error
     splits = loaded if isinstance(loaded, dict) else {"train": loaded}
     return dict(splits) if len(splits) > 1 else {"train": next(iter(splits.values()))}
 
@@ -54,7 +52,7 @@ def read_hugging_face(source: Path | str, settings: OwnData, cache: Path) -> Lis
 
 
 def _column(role: str, rows: Any, settings: OwnData, place: str) -> str:
-    """By its name or, failing that, by its type."""
+    """Finds the column by its name or, failing that, by its type."""
     kind = datasets.Image if role == "image" else datasets.ClassLabel
     typed = [name for name, feature in rows.features.items() if isinstance(feature, kind)]
     named = role == "label" and candidates(role, rows.column_names, settings)

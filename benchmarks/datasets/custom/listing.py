@@ -2,14 +2,29 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field, NonNegativeInt
+
+from methods.settings import Settings
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-"""Ours, by the names that people give them, in lower case."""
+"""Our name for each split, by the names that people give it, in lower case."""
+
+
+class OwnData(Settings):
+    """The `own_data` settings."""
+
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """What is held out of each class, where there is no test split."""
+    split_seed: NonNegativeInt = 0
+    """It is not one of the run's seeds, so that all of those are tested on the same images."""
+    image_column: str | None = None
+    label_column: str | None = None
 
 
 class Photo(NamedTuple):

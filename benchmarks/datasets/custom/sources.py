@@ -5,12 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.datasets.custom.folder import read_folder
-from benchmarks.datasets.custom.listing import Listing, Photo
+from benchmarks.datasets.custom.listing import Listing, OwnData, Photo
 from benchmarks.datasets.custom.table import SUFFIXES, read_table
 from benchmarks.datasets.dataset import photo_set
 from benchmarks.datasets.names import readable
 from benchmarks.files import printable
-from benchmarks.suites.settings import OwnData
 from methods.data.images import Category, ImageSet
 from methods.errors import InputError
 
@@ -49,7 +48,8 @@ def read_source(
 def _listing(source: Path | str, settings: OwnData, cache: Path, only_train: bool) -> Listing:
     try:
         if isinstance(source, str) or any(any(source.glob(f)) for f in HUGGING_FACE_FILES):
-            from benchmarks.datasets.custom.hugging_face import read_hugging_face  # slow to import
+            # It is slow to import.
+            from benchmarks.datasets.custom.hugging_face import read_hugging_face
 
             return read_hugging_face(source, settings, cache)
         if not source.is_file():

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from benchmarks.datasets.dataset import Dataset, Exam, joined
+from benchmarks.datasets.custom.listing import OwnData
+from benchmarks.datasets.dataset import Dataset, TestSet, joined
 from benchmarks.datasets.lookalikes import COPY, NEAR, lookalikes, shared_images
-from benchmarks.graph.photos import Photos
-from benchmarks.suites.settings import OwnData
+from benchmarks.engine.photos import Photos
 from methods.data.images import ImageSet
 from methods.errors import InputError, few, plain
 from methods.seeds import stable_seed
@@ -23,11 +23,9 @@ def benchmark_of(
     validation = None
     if test := parts.get("test") or parts.get("val"):
         if "val" in parts:
-            use = (
-                "serves only to choose settings"
-                if "test" in parts
-                else "is the test, since there is no other"
-            )
+            use = "serves only to choose settings"
+            if "test" not in parts:
+                use = "is the test, since there is no other"
             notes.append(f"The validation split {use}.")
         if leaked := shared_images(train, test, photos, COPY):
             names = (str(train.pictures[index]) for index in leaked)
@@ -47,10 +45,10 @@ def benchmark_of(
     return Dataset(train, test, parts=parts, notes=tuple(notes), validation=validation)
 
 
-def _apart_from(images: ImageSet, others: ImageSet, photos: Photos) -> Exam | None:
+def _apart_from(images: ImageSet, others: ImageSet, photos: Photos) -> TestSet | None:
     shared = shared_images(images, others, photos, COPY)
     kept = [index for index in range(len(images)) if index not in shared]
-    return Exam(images.subset(kept)) if kept else None
+    return TestSet(images.subset(kept)) if kept else None
 
 
 def _check_classes(images: ImageSet) -> None:

@@ -5,10 +5,16 @@ from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
-from benchmarks.datasets.custom.columns import NAMES, candidates, column_for, label_text
-from benchmarks.datasets.custom.listing import SPLITS, Listing, Photo
-from benchmarks.datasets.custom.rows import CAPTIONS, csv_rows, json_rows
-from benchmarks.suites.settings import OwnData
+from benchmarks.datasets.custom.listing import SPLITS, Listing, OwnData, Photo
+from benchmarks.datasets.custom.rows import (
+    CAPTIONS,
+    NAMES,
+    candidates,
+    column_for,
+    csv_rows,
+    json_rows,
+    label_text,
+)
 from methods.errors import InputError, refuse_too_large
 
 JSON_LINES = (".jsonl", ".ndjson")
@@ -50,7 +56,7 @@ def _split(row: dict[str, object], place: str) -> str | None:
     for column in SPLIT_COLUMNS:
         if (name := str(row.get(column)).strip().lower()) in SPLITS:
             return SPLITS[name]
-    if "split" in row:  # the other columns' names may mean other things
+    if "split" in row:  # The other columns' names may mean other things.
         raise InputError(f"{place}: the split '{row['split']}' is not train, val or test.")
     return None
 

@@ -1,1 +1,0 @@
-"""A world of drawn birds whose traits and habitats are known exactly."""

@@ -1,1 +1,0 @@
-"""The model that measures a method, and its scores."""

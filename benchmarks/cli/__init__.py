@@ -1,0 +1,20 @@
+"""The command line. Each command has a file, which parses its options and prints."""
+
+import gc
+import sys
+from io import TextIOWrapper
+from typing import cast
+
+
+def main() -> None:
+    # Imported here, since the speed races' baseline scripts import this package and are timed.
+    from benchmarks.cli.app import build_app
+    from benchmarks.cli.endings import clear_endings, note_attempt, refuse_other_encodings
+
+    # A terminal that lacks a letter of a name must not end a long run.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
+    gc.set_threshold(100_000)  # A large index is millions of small objects, and none is garbage.
+    with clear_endings():
+        note_attempt(sys.argv[1:])
+        refuse_other_encodings(sys.argv[1:])
+        build_app(*sys.argv[1:2])()

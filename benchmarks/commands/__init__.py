@@ -1,1 +1,0 @@
-"""What each command does, once the command line has been parsed."""

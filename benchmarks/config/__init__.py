@@ -1,1 +1,0 @@
-"""Profiles, and the settings that a run is made from."""

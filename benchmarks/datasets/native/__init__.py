@@ -1,1 +1,0 @@
-"""Published datasets, each in the layout that its makers gave it."""

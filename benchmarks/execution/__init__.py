@@ -1,1 +1,0 @@
-"""Runs a graph of stages on Ray, and shows its progress."""

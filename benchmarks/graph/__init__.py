@@ -1,1 +1,0 @@
-"""Stages, the keys of their outputs, and the cache that holds those."""

@@ -1,1 +1,0 @@
-"""Images for the user's own photos and training code."""

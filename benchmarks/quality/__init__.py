@@ -1,1 +1,0 @@
-"""Measures of generated images, taken before any filter."""

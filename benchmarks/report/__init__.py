@@ -1,1 +1,0 @@
-"""Records, and all that is derived from them."""

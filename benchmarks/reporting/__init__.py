@@ -1,0 +1,1 @@
+"""Records in; tables, statistics, figures, HTML, MLflow, the gate and estimates out."""

@@ -1,0 +1,42 @@
+"""The report as one HTML file, which loads nothing else."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks.files import file_name
+from benchmarks.reporting.charts import charts
+from benchmarks.reporting.experiments import Experiment
+from benchmarks.reporting.suite_tables import stand_ins, suite_tables
+from benchmarks.reporting.table import Table
+from benchmarks.reporting.templates import template
+from benchmarks.reporting.verdict import answers
+
+
+def gallery_file(out: Path, pool: str) -> Path:
+    return out / "galleries" / f"{file_name(pool)}.json"
+
+
+def html(out: Path, experiments: Sequence[Experiment], paper: Sequence[Table]) -> str:
+    sections = [
+        {
+            "title": experiment.title,
+            "answers": list(answers(experiment)),
+            "tables": suite_tables(experiment),
+            "charts": charts(experiment),
+            "galleries": list(_galleries(out, experiment)),
+        }
+        for experiment in experiments
+    ]
+    caveats = stand_ins([row for experiment in experiments for row in experiment.rows])
+    return template("report.html").render(sections=sections, paper=paper, caveats=caveats)
+
+
+def _galleries(out: Path, experiment: Experiment) -> Iterator[tuple[str, Any]]:
+    shown = set()
+    for record in (row.records[seed] for row in experiment.rows for seed in row.seeds):
+        pool = record.provenance.get("pool")
+        if pool and record.method not in shown and (file := gallery_file(out, pool)).exists():
+            shown.add(record.method)
+            yield f"{record.title_of('method')}, seed {record.seed}", json.loads(file.read_bytes())

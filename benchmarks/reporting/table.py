@@ -1,0 +1,58 @@
+"""A table, before it has a format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from benchmarks.stages.metrics import find_metric
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    mean: float | None = None
+    deviation: float | None = None
+    seeds: int | None = None
+
+
+MISSING, FAILED, UNDEFINED = Cell("missing"), Cell("failed"), Cell("n/a")
+
+
+def deviation(values: Sequence[float]) -> float | None:
+    """The sample standard deviation. One value has none."""
+    return stdev(values) if len(values) > 1 else None
+
+
+def digits_of(metric: str, in_percent: int = 1) -> int:
+    digits = find_metric(metric).digits
+    return in_percent if digits is None else digits
+
+
+def cell(values: Sequence[float | None], metric: str = "", digits: int | None = None) -> Cell:
+    """Mean ± standard deviation over seeds."""
+    numbers = [value for value in values if value is not None]
+    if len(numbers) < len(values):
+        return UNDEFINED
+    digits = digits_of(metric) if digits is None else digits
+    mean, spread = fmean(numbers), deviation(numbers)
+    text = f"{mean:.{digits}f}" + ("" if spread is None else f" ± {spread:.{digits}f}")
+    return Cell(text, mean, spread, len(numbers))
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    labels: Sequence[str]
+    """The headings of the columns that name a row."""
+    columns: Sequence[str]
+    rows: Sequence[tuple[Sequence[str], Sequence[Cell]]]
+    notes: Sequence[str] = ()
+    is_published: bool = False
+
+    @property
+    def header(self) -> list[str]:
+        return [*self.labels, *self.columns]
+
+    @property
+    def lines(self) -> list[list[str]]:
+        return [[*names, *(cell.text for cell in cells)] for names, cells in self.rows]

@@ -1,0 +1,221 @@
+"""The specification of a run: all that the user asked for, checked before any data is read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
+
+from benchmarks.datasets.catalogue import open_dataset
+from benchmarks.datasets.dataset import Dataset, DatasetEntry
+from benchmarks.engine.cluster import cluster_machine, connect, node_resources
+from benchmarks.engine.graph import Graph
+from benchmarks.engine.machine import GIB, Machine, has_gpu
+from benchmarks.engine.photos import Photos
+from benchmarks.engine.reuse import Choices
+from benchmarks.suites.config import Assignment, find_profile, load_config
+from benchmarks.suites.registry import SUITES
+from benchmarks.suites.settings import Config, PoolSettings
+from benchmarks.suites.suite import Protocol, Study, Suite
+from benchmarks.suites.tree import Tree, flatten
+from benchmarks.suites.trial import TrialSpec
+from methods import registry
+from methods.data.images import Category
+from methods.entry import Entry
+from methods.errors import InputError, choose
+
+NEUTRAL = {
+    *("workers", "replicas", "threads", "memory_gb", "precision", "prompts"),
+    *("add_copies", "search", "tuned"),
+}
+"""A change to these does not count as a departure from the profile. `prompts` is one of them
+because the paper's prompts came from an endpoint, which the profile cannot name for a user."""
+READ_IN_A_DRY_RUN = 20_000
+"""More new photos than this would take minutes to check."""
+
+
+class MisfitError(InputError):
+    """Each of a method's settings is valid, and they do not work together."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where and how stages run. It has no bearing on their results."""
+
+    cluster: str | None = None
+    in_process: bool = False
+    choices: Choices = field(default_factory=Choices)
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        if self.cluster and self.in_process:
+            raise InputError("--in-process uses no cluster. Leave out one of the two options.")
+
+    def has_gpus(self) -> bool:
+        if not self.cluster:
+            return has_gpu()
+        connect(self.cluster)
+        return any(node.gpus for node in node_resources().values())
+
+    def machine(self, config: Config, cache: Path) -> Machine:
+        wishes = (config.precision, config.workers, config.replicas, config.threads)
+        if self.cluster:
+            machine = cluster_machine(self.cluster, cache, *wishes)
+        else:
+            machine = Machine.detect(*wishes, cache)
+        if self.in_process:  # Replicas are other processes, and change no result.
+            machine = replace(machine, in_process=True, slots=1, replicas=1)
+        return replace(machine, memory=int(config.memory_gb * GIB) if config.memory_gb else None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSpec:
+    suite: Suite[Any]
+    protocol: Protocol[Any]
+    """The suite itself or, for a study, the protocol that it runs on."""
+    dataset: DatasetEntry
+    profile: str
+    config: Config
+    methods: list[Entry]
+    rebalancers: list[Entry]
+    backbones: list[str]
+    seeds: list[int]
+    changed: list[str]
+    """The settings that differ from the profile's, of those that can move a result."""
+    execution: Execution
+    file: Path | None
+    assignments: Sequence[Assignment]
+    """With `file`, the settings that the user gave."""
+
+    @classmethod
+    def check(
+        cls,
+        *,
+        methods: Sequence[str],
+        dataset: DatasetEntry,
+        profile: str | None,
+        seeds: Sequence[int],
+        suite: Suite[Any] = SUITES["longtail"],
+        backbones: Sequence[str] = (),
+        rebalancers: Sequence[str] = (),
+        file: Path | None = None,
+        assignments: Sequence[Assignment] = (),
+        execution: Execution | None = None,
+    ) -> Self:
+        """Resolves the names and loads the settings. Raises InputError if they cannot be run."""
+        named = {registry.method(name) for name in methods}
+        second_stages = list(dict.fromkeys(map(registry.rebalancer, rebalancers)))
+        execution = execution or Execution()
+        profile = default_profile(profile, dataset, execution)
+        config, protocol = load_config(profile, dataset, suite, file, assignments), suite
+        if isinstance(suite, Study):
+            protocol = SUITES[suite.settings(config).protocol]
+            config = load_config(profile, dataset, protocol, file, assignments)
+        assert isinstance(protocol, Protocol)
+        changed = _changed(config, load_config(profile, dataset, protocol))
+        backbones, config = suite.choose_backbones(backbones, config, protocol)
+        run = cls(
+            suite=suite,
+            protocol=protocol,
+            dataset=dataset,
+            profile=profile,
+            config=config,
+            methods=[entry for entry in registry.entries() if entry in named],
+            rebalancers=second_stages,
+            backbones=backbones,
+            seeds=list(seeds),
+            changed=changed,
+            execution=execution,
+            file=file,
+            assignments=assignments,
+        )
+        run._refuse_misfits()
+        return run
+
+    @property
+    def suites(self) -> list[Suite[Any]]:
+        """The protocol, and then any study on it."""
+        return list(dict.fromkeys([self.protocol, self.suite]))
+
+    def grid(self) -> Iterator[TrialSpec]:
+        """The trials that each seed has."""
+        for backbone, method in product(self.backbones, self.methods):
+            if method.kind == "learner" and backbone != self.backbones[0]:
+                continue  # It brings a backbone, so it runs only once.
+            pools: Sequence[PoolSettings | None] = [None]
+            if method.kind == "synthesizer":
+                pools = self.suite.pool_variants(self.config, method)
+            for pool, rebalancer in product(pools, [None, *self.rebalancers]):
+                yield TrialSpec(method, backbone, rebalancer, pool)
+
+    def with_settings(self, *layers: Tree) -> Self:
+        """The run as it would be if the user had set these too."""
+        again = self.check(
+            suite=self.suite,
+            methods=[entry.name for entry in self.methods if not entry.folder],
+            rebalancers=[entry.name for entry in self.rebalancers],
+            backbones=[name for name in self.backbones if name in self.config.backbones],
+            dataset=self.dataset,
+            profile=self.profile,
+            seeds=self.seeds,
+            file=self.file,
+            assignments=[*self.assignments, *layers],
+            execution=self.execution,
+        )
+        return replace(again, methods=self.methods)
+
+    def with_copies(self) -> Self:
+        """A pool also re-samples the classes. Only `copies` shows how much of a gain that is."""
+        if not (self.config.add_copies and any(m.kind == "synthesizer" for m in self.methods)):
+            return self
+        named = {*self.methods, registry.method("copies")}
+        return replace(self, methods=[entry for entry in registry.entries() if entry in named])
+
+    def _refuse_misfits(self) -> None:
+        config = self.config
+        for entry in (*self.methods, *self.rebalancers):
+            if reason := self.suite.refusal(entry):
+                raise InputError(
+                    f"'{entry.name}' cannot run in the {self.suite.name} suite: {reason}."
+                )
+            if entry.kind == "synthesizer":
+                generator, _, sampling = config.generation(entry)
+                try:
+                    config.synthesizer(entry).check(generator, sampling)
+                except InputError as error:
+                    raise MisfitError(f"'{entry.name}' cannot run here: {error}.") from None
+        for suite in self.suites:
+            suite.check(self)
+
+    def only_synthesizers(self) -> None:
+        if others := [entry.name for entry in self.methods if not entry.renders]:
+            raise InputError(f"'{others[0]}' makes no images. Name a method such as sca.")
+        if not self.methods:
+            raise InputError("Name a method, such as sca.")
+
+    def open(self, data_root: Path, cache: Path, only_train: bool = False) -> tuple[Dataset, Graph]:
+        """Reads the dataset's index and looks at the machine. Returns an empty graph for them."""
+        config, execution, cache = self.config, self.execution, cache.resolve()
+        photos = Photos(cache, READ_IN_A_DRY_RUN if execution.dry_run else None)
+        dataset = open_dataset(self.dataset, data_root, config.own_data, photos, only_train)
+        classes = _with_meta_classes(dataset.train.classes, config)
+        dataset = replace(dataset, train=replace(dataset.train, classes=classes))
+        return dataset, Graph(cache, execution.machine(config, cache), photos, execution.choices)
+
+
+def default_profile(named: str | None, dataset: DatasetEntry, execution: Execution) -> str:
+    return find_profile(named or dataset.profile or ("gpu" if execution.has_gpus() else "cpu"))
+
+
+def _changed(config: Config, usual: Config) -> list[str]:
+    ours, theirs = (dict(flatten(c.model_dump(exclude=NEUTRAL))) for c in (config, usual))
+    return sorted(key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key))
+
+
+def _with_meta_classes(classes: Sequence[Category], config: Config) -> tuple[Category, ...]:
+    names = [category.title for category in classes]
+    given = {choose("class", name, names): meta for name, meta in config.meta_classes.items()}
+    return tuple(
+        replace(category, meta=given.get(name) or category.meta or config.meta_class)
+        for name, category in zip(names, classes, strict=True)
+    )

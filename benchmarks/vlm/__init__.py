@@ -1,1 +1,0 @@
-"""Classification as a multiple-choice question to a vision-language model (Table 10)."""

@@ -1,0 +1,132 @@
+"""Our sampler against the stock diffusers pipelines."""
+
+from dataclasses import replace
+
+import diffusers
+import pytest
+import torch
+from diffusers import StableDiffusionXLImg2ImgPipeline
+from peft import LoraConfig
+
+from benchmarks.engine.spec import MethodRef
+from methods import registry
+from methods.data.pixels import to_pixels
+from methods.data.pools import Request
+from methods.diffusion.base import DiffusionBase
+from methods.diffusion.sampler import Sampler
+from methods.diffusion.tokens import add_class_words
+from methods.diffusion.views import size_condition
+from methods.settings import GeneratorSettings, Sampling
+from methods.text.prompts import class_word
+from methods.workspace import current, working_in
+from tests.helpers.sampling import PROMPTS, SEEDS, gap, stock, stock_images
+
+GENERATOR = GeneratorSettings(model="miniature-sdxl", size=32)
+# Euler is real SDXL's, and the ancestral one draws noise at every step.
+SCHEDULERS = ["DPMSolverMultistep", "EulerDiscrete", "EulerAncestralDiscrete", "DDIM"]
+
+
+def use(scheduler, *pipelines):
+    for pipeline in pipelines:
+        kind = getattr(diffusers, f"{scheduler}Scheduler")
+        pipeline.scheduler = kind.from_config(pipeline.scheduler.config, timestep_spacing="leading")
+
+
+@pytest.mark.parametrize("guidance", [1.0, 5.0])
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+def test_text_to_image_matches_the_stock_pipeline(scheduler, guidance):
+    base, pipeline = DiffusionBase.load(GENERATOR), stock()
+    use(scheduler, base.pipeline, pipeline)
+    ours = Sampler(base, Sampling(steps=6, guidance=guidance, batch_size=2))(PROMPTS, SEEDS)
+    theirs = stock_images(pipeline, PROMPTS, num_inference_steps=6, guidance_scale=guidance)
+    assert gap(ours, theirs) <= 2
+    assert gap(ours[:1], theirs[1:2]) > 50
+
+
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+def test_image_to_image_matches_the_stock_pipeline(scheduler, birds):
+    base, pipeline = DiffusionBase.load(GENERATOR), stock(StableDiffusionXLImg2ImgPipeline)
+    use(scheduler, base.pipeline, pipeline)
+    sources, strengths = [birds.pictures[i].open() for i in (0, 20, 40)], [0.3, 1.0, 0.3]
+    moments = base.encode_pixels(to_pixels(sources))
+    sample = Sampler(base, Sampling(steps=8, guidance=3))
+    ours = sample(PROMPTS, SEEDS, sources=moments, strengths=strengths)
+    each = [{"image": i, "strength": s} for i, s in zip(sources, strengths, strict=True)]
+    theirs = stock_images(pipeline, PROMPTS, each, num_inference_steps=8, guidance_scale=3)
+    assert gap(ours, theirs) <= 2
+
+
+def test_fused_lora_matches_the_stock_pipeline_with_it_unfused():
+    base, pipeline = DiffusionBase.load(GENERATOR), stock()
+    options = {"num_inference_steps": 4, "guidance_scale": 2}
+    without = stock_images(pipeline, PROMPTS, **options)
+    for unet in (base.unet, pipeline.unet):
+        torch.manual_seed(0)
+        unet.add_adapter(LoraConfig(r=4, target_modules=["to_v"], init_lora_weights=False))
+    ours = Sampler(base, Sampling(steps=4, guidance=2))(PROMPTS, SEEDS)
+    assert gap(ours, stock_images(pipeline, PROMPTS, **options)) <= 2
+    assert gap(ours, without) > 10
+
+
+def test_class_words_match_stock_textual_inversion():
+    base, pipeline = DiffusionBase.load(GENERATOR), stock()
+    tables = add_class_words(base, 3, "the")
+    towers = [
+        (pipeline.tokenizer, pipeline.text_encoder),
+        (pipeline.tokenizer_2, pipeline.text_encoder_2),
+    ]
+    torch.manual_seed(0)
+    for table, (tokenizer, encoder) in zip(tables, towers, strict=True):
+        table.weight.data.normal_(std=0.5)
+        words = [{class_word(label): row} for label, row in enumerate(table.weight.data)]
+        pipeline.load_textual_inversion(words, tokenizer=tokenizer, text_encoder=encoder)
+    prompts = [f"a photo of a {class_word(label)}" for label in range(3)]
+    ours = Sampler(base, Sampling(steps=4, guidance=2))(prompts, SEEDS)
+    assert gap(ours, stock_images(pipeline, prompts, num_inference_steps=4, guidance_scale=2)) <= 2
+
+
+def test_an_image_does_not_depend_on_its_batch():
+    sample = Sampler(DiffusionBase.load(GENERATOR), Sampling(steps=4))
+    assert gap(sample(PROMPTS, SEEDS)[2:], sample(PROMPTS[2:], SEEDS[2:])) <= 1
+
+
+@pytest.mark.parametrize(
+    ("steps", "strength", "run"),
+    [(25, 0.1, 2), (25, 0.7, 17), (25, 0.8, 20), (50, 0.25, 12), (50, 0.75, 37), (8, 1.0, 8)],
+)
+def test_steps_that_a_strength_runs(steps, strength, run):
+    assert Sampling(steps=steps).steps_at(strength) == run
+
+
+def test_size_conditioning_gives_the_original_size_and_the_crop_after_resizing():
+    # 800 x 400 becomes 1024 x 512, whose centre square starts 256 from the left.
+    assert size_condition(800, 400, 512) == [400, 800, 0, 256, 512, 512]
+
+
+def test_sampling_goes_on_in_smaller_batches_when_memory_runs_out(monkeypatch):
+    sample, warnings = Sampler(DiffusionBase.load(GENERATOR), Sampling(steps=3)), []
+    whole, predict = sample(PROMPTS, SEEDS), sample.base.predict
+
+    def cramped(latents, *rest):
+        if len(latents) > 4:
+            raise torch.OutOfMemoryError
+        return predict(latents, *rest)
+
+    monkeypatch.setattr(sample.base, "predict", cramped)
+    with working_in(replace(current(), warn=warnings.append)):
+        assert gap(sample(PROMPTS, SEEDS), whole) <= 1
+    assert warnings[-1] == "rendering ran out of GPU memory, and went on 2 at a time."
+
+
+@pytest.mark.slow
+def test_compiled_blocks_train_and_draw_the_same(configure, birds, tmp_path):
+    entry, images = registry.method("sca"), []
+    for choice in ("false", "true"):
+        config = configure(f"generator={{compile={choice}, gradient_checkpointing=true}}")
+        sca = MethodRef(entry.target, config.sca).build(birds, config.generator)
+        (folder := tmp_path / choice).mkdir()
+        sca.fit(0, folder)
+        sca.load(folder, config.sampling.changed(batch_size=2))
+        made = sca.render([Request(i, 0, prompt, i) for i, prompt in enumerate(PROMPTS)])
+        images.append([own.image for own in made])
+    assert gap(*images) <= 2 and torch._dynamo.utils.counters["stats"]["unique_graphs"] > 4
