@@ -1,4 +1,4 @@
-"""Mixup's settings, which CutMix shares but for its probability."""
+"""Mixup's settings."""
 
 from typing import ClassVar
 
@@ -18,7 +18,3 @@ class MixupSettings(Settings):
     """The share of batches that are mixed, as in the SCA paper."""
     alpha: PositiveFloat = 1.0
     """Each batch's own share is drawn from Beta(alpha, alpha)."""
-
-
-class CutMixSettings(MixupSettings):
-    probability: Share = 0.3

@@ -45,6 +45,7 @@ def _baseline(kind: Kind, name: str, title: str, target: str, summary: str, **mo
     return Entry(name=name, title=title, kind=kind, summary=summary, target=target, **more)
 
 
+_mixer = partial(_baseline, "mixer")
 _peer = partial(_baseline, "synthesizer", uses_generator=True)
 _rebalancer = partial(_baseline, "rebalancer")
 _SECOND_STAGE = "baselines.rebalancer_settings:SecondStageSettings"
@@ -64,22 +65,8 @@ BUILT_IN = (
         summary="Real images only, with the augmentation that every method gets",
         target="baselines.vanilla:Vanilla",
     ),
-    Entry(
-        name="cutmix",
-        title="CutMix",
-        kind="mixer",
-        summary="Pastes a box from one image into another (Yun et al., 2019)",
-        target="baselines.cutmix:CutMix",
-        settings="baselines.mixup_settings:CutMixSettings",
-    ),
-    Entry(
-        name="mixup",
-        title="Mixup",
-        kind="mixer",
-        summary="Blends pairs of images and their labels (Zhang et al., 2018)",
-        target="baselines.mixup:Mixup",
-        settings="baselines.mixup_settings:MixupSettings",
-    ),
+    _mixer("cutmix", "CutMix", "cutmix:CutMix", "Pastes a box between images (Yun et al., 2019)"),
+    _mixer("mixup", "Mixup", "mixup:Mixup", "Blends images and their labels (Zhang et al., 2018)"),
     Entry(
         name="copies",
         title="Copies",

@@ -20,11 +20,8 @@ CONTRACTS: dict[Kind, tuple[type, type[Settings]]] = {
 def entry_for(target: str, name: str | None = None) -> Entry:
     """The entry of the class at `target`. Without a `name`, it is named after the class."""
     method = load_plug_in(target)
-    kinds = (
-        k
-        for k, (base, _) in CONTRACTS.items()
-        if isinstance(method, type) and issubclass(method, base)
-    )
+    bases = method.__mro__ if isinstance(method, type) else ()
+    kinds = (kind for kind, (contract, _) in CONTRACTS.items() if contract in bases)
     if not (kind := next(kinds, None)):
         names = ", ".join(base.__name__ for base, _ in CONTRACTS.values())
         raise InputError(

@@ -100,13 +100,8 @@ def _under_current_records(
     found: dict[Path, Manifest | None], results: Iterable[Path]
 ) -> set[Path]:
     """The outputs behind every record that a table shows."""
-    records = [
-        record
-        for out in results
-        for experiment in experiments(read_records(out))
-        for row in experiment.rows
-        for record in row.records.values()
-    ]
+    tables = (table for out in results for table in experiments(read_records(out)))
+    records = [record for table in tables for row in table.rows for record in row.records.values()]
     manifests = {path: manifest for path, manifest in found.items() if manifest and not path.suffix}
     by_key = {path.name: path for path in manifests}
     versions = {record.provenance.get("output") for record in records}

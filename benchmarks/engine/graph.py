@@ -73,10 +73,9 @@ class Stage(Output):
     def effort(self) -> float:
         """Its weight in the progress bar: its passes, times the size of each one's model."""
         sizes = {name: model.size for name, model in self.models.items()}
-        return sum(
-            cost.passes * max(sizes.get(cost.model.model, 0), SMALLEST_MODEL_BYTES)
-            for cost in self.spec.compute_costs()
-        )
+        costs, least = self.spec.compute_costs(), SMALLEST_MODEL_BYTES
+        # A stage that declares no cost still moves the bar where no other does.
+        return 1 + sum(cost.passes * max(sizes.get(cost.model.model, 0), least) for cost in costs)
 
     def lineage(self) -> list["Stage"]:
         """All that it depends on, in an order in which they can run, and then itself."""

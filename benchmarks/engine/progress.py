@@ -36,7 +36,7 @@ class ProgressDisplay:
             speed_estimate_period=3600,
             disable=not (with_bars and console.is_terminal),
         )
-        self.total = sum(stage.effort for stage in stages) or 1.0
+        self.total = sum(stage.effort for stage in stages)
         self.overall = self.bars.add_task("Whole run", total=self.total)
         self.active: dict[tuple[Stage, str], TaskID] = {}
         self.shares: dict[Stage, float] = {}

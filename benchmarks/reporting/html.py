@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +20,10 @@ def gallery_file(out: Path, pool: str) -> Path:
 
 
 def html(out: Path, experiments: Sequence[Experiment], paper: Sequence[Table]) -> str:
-    sections = [
-        {
-            "title": experiment.title,
-            "answers": list(answers(experiment)),
-            "tables": suite_tables(experiment),
-            "charts": charts(experiment),
-            "galleries": list(_galleries(out, experiment)),
-        }
-        for experiment in experiments
-    ]
     caveats = stand_ins([row for experiment in experiments for row in experiment.rows])
-    return template("report.html").render(sections=sections, paper=paper, caveats=caveats)
+    parts: dict[str, Any] = {"answers": answers, "tables": suite_tables, "charts": charts}
+    parts["galleries"] = partial(_galleries, out)
+    return template("report.html").render(parts, sections=experiments, paper=paper, caveats=caveats)
 
 
 def _galleries(out: Path, experiment: Experiment) -> Iterator[tuple[str, Any]]:

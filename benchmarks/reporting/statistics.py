@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import stdtrit
 
 from benchmarks.reporting.experiments import Row
 from benchmarks.reporting.records import Outcomes
@@ -33,6 +32,8 @@ def t_interval(differences: Sequence[float]) -> Interval | None:
     """Student's interval of the mean. None for one seed, or for seeds that all agree."""
     if (count := len(differences)) < 2 or np.ptp(differences) < 1e-9:
         return None
+    from scipy.special import stdtrit  # It is slow to import.
+
     mean, error = np.mean(differences), np.std(differences, ddof=1) / np.sqrt(count)
     reach = stdtrit(count - 1, (1 + LEVEL) / 2) * error
     return float(mean - reach), float(mean + reach)

@@ -15,13 +15,9 @@ from methods.errors import InputError, choose, plain
 from methods.loading import installed, load_plug_in, name_of, plug_in_target
 
 PROTOCOL_GROUP = "sca_bench.protocols"
-SUITES: dict[str, Suite[Any]] = {
-    suite.name: suite()
-    for suite in (
-        *(Conventional, FewShot, LongTail, OutOfDistribution),
-        *(Sweep, VisionLanguage, Quality, Ablation),
-    )
-}
+PROTOCOLS = (Conventional, FewShot, LongTail, OutOfDistribution, VisionLanguage)
+STUDIES = (Sweep, Quality, Ablation)
+SUITES: dict[str, Suite[Any]] = {suite.name: suite() for suite in (*PROTOCOLS, *STUDIES)}
 
 
 def find_suite(text: str) -> Suite[Any]:

@@ -59,11 +59,8 @@ def _scripts(load: Workload, folder: Path, phases: Sequence[Sequence[Step]]) -> 
 def _sources(load: Workload) -> list[Row]:
     counts = load.config.pool.counts(load.images.counts)
     members = ([row for row in load.train if row[1] == label] for label in range(load.classes))
-    return [
-        rows[n % len(rows)]
-        for rows, count in zip(members, counts, strict=True)
-        for n in range(count)
-    ]
+    pairs = zip(members, counts, strict=True)
+    return [rows[n % len(rows)] for rows, count in pairs for n in range(count)]
 
 
 def _pool(load: Workload, method: str, official: bool, folder: Path) -> tuple[Step, list[Row]]:

@@ -105,7 +105,7 @@ IMAGENET_FILES = Layout(
     any_name=True,
     is_class_folders=True,
 )
-IMAGENET_LT_FILES = Layout(
+LT_FILES = Layout(
     ("imagenet-lt", "ImageNet_LT", *IMAGENET_FILES.folders),
     ("ImageNet_LT_train.txt", "ImageNet_LT_test.txt"),
     LONG_TAIL_LISTS,
@@ -115,10 +115,5 @@ IMAGENET = DatasetEntry(
     "imagenet", "ImageNet-1K", whole, (IMAGENET_FILES,), LARGE_TAIL, sizes=(1_281_167, 1000)
 )
 IMAGENET_LT = DatasetEntry(
-    "imagenet-lt",
-    "ImageNet-LT",
-    long_tailed,
-    (IMAGENET_LT_FILES,),
-    UNCUT_TAIL,
-    sizes=(115_846, 1000),
+    "imagenet-lt", "ImageNet-LT", long_tailed, (LT_FILES,), UNCUT_TAIL, sizes=(115_846, 1000)
 )

@@ -89,14 +89,10 @@ PLACES_FILES = Layout(
     download=_download,
     any_name=True,
 )
+_LISTS = "Places_LT_{0}.txt or Places_LT_v2/Places_LT_{0}.txt or Places_LT/Places_LT_{0}.txt"
 PLACES_LT_FILES = Layout(
     (*PLACES_FILES.folders, "places365_standard"),
-    tuple(
-        " or ".join(
-            f"{where}Places_LT_{split}.txt" for where in ("", "Places_LT_v2/", "Places_LT/")
-        )
-        for split in ("train", "test")
-    ),
+    (_LISTS.format("train"), _LISTS.format("test")),
     LONG_TAIL_LISTS,
     any_name=True,
 )

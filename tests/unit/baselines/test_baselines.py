@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from baselines.cutmix import CutMix
+from baselines.cutmix_settings import CutMixSettings
 from baselines.da_fusion import PREFIXES, WORDS, DaFusion
 from baselines.da_fusion_settings import DaFusionSettings
 from baselines.lws import ScaledHead
 from baselines.mixup import Mixup
-from baselines.mixup_settings import CutMixSettings, MixupSettings
+from baselines.mixup_settings import MixupSettings
 from methods import registry
 from methods.diffusion.base import DiffusionBase
 from methods.loading import resolve
