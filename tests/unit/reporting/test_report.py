@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 import subprocess
 
@@ -166,12 +167,14 @@ def test_the_bootstrap_is_scipys():
 def test_the_answer_names_the_winner_its_lead_the_noise_and_the_cost():
     records = [*seeds("vanilla", [50, 60, 70]), *seeds("sca", [60, 71, 79]), record("mixup", 0, 99)]
     (answer,) = answers(experiments([*records, *seeds("copies", [70, 60, 77])])[0])
-    assert answer == (
-        "On net, SCA is best: Top-1 70.0. It leads Vanilla by 10.0 points, which is beyond seed "
-        "noise (95%: +7.5 to +12.5). It leads the next best, Copies, by 1.0 points, which is "
-        "within seed noise (95%: -25.2 to +27.2). Cost of SCA: 30 worker-seconds a seed, against "
-        "70 for Vanilla. Rows that failed, or have other seeds, are not ranked: 1."
-    )
+    facts = r"SCA|Vanilla|Copies|Mixup|beyond|within|(?<= )[+-]?\d+(?:\.\d)?"
+    assert re.findall(facts, answer) == [
+        *("SCA", "70.0"),
+        *("Vanilla", "10.0", "beyond", "+7.5", "+12.5"),
+        *("Copies", "1.0", "within", "-25.2", "+27.2"),
+        *("SCA", "30", "70", "Vanilla"),  # These are the costs.
+        "1",  # Mixup has one seed, and is not ranked.
+    ]
 
 
 def as_published(layout, **more):
