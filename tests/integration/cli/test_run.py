@@ -156,6 +156,7 @@ def test_a_dry_run_only_plans(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["cache"]
 
 
+@pytest.mark.survival
 def test_trainings_spread_over_two_workers_on_ray(tmp_path):
     if cpu_count() < 2:
         pytest.skip("needs two cores")

@@ -160,7 +160,7 @@ def test_someone_who_edits_sca(tmp_path):
     def command(*more):
         line = [sys.executable, "-m", "benchmarks", "run", "--suite=longtail", "--methods=sca"]
         environment = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
-        line += ["--profile=smoke", "--seeds=0", "--set=add_copies=false", *more]
+        line += ["--profile=smoke", "--seeds=0", "--set=add_copies=false", "--in-process", *more]
         return subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True)
 
     assert command().returncode == 0
