@@ -87,7 +87,9 @@ def _plug_in(target: str) -> DatasetEntry:
 def _refuse_published(folder: Path) -> None:
     """Read as class folders, `cars_train` and `cars_test` would be two classes."""
     for entry in reversed(DATASETS.values()):
-        matches = [found.is_under(folder) and not found.is_class_folders for found in entry.layouts]
+        matches = [
+            files.found_under(folder) and not files.is_class_folders for files in entry.layouts
+        ]
         if matches and all(matches):
             raise InputError(
                 f"{folder} holds {entry.title} in its makers' layout. Name the dataset, and give "

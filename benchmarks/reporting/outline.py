@@ -78,8 +78,8 @@ def _work(run: RunSpec, method: Entry, counts: Sequence[int]) -> tuple[int, int,
 
 def _data(run: RunSpec, root: Path) -> Iterator[str]:
     for layout in run.dataset.layouts:
-        if found := [place for place in layout.places(root) if not layout.lacking(place)]:
-            yield f"Data: {found[0]}, found"
+        if found := layout.found_under(root):
+            yield f"Data: {found}, found"
         else:
             yield f"Data: {root / layout.folders[0]}, not found; from {layout.source}"
 

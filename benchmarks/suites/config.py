@@ -84,7 +84,8 @@ def _table_classes(chosen: Suite[Any]) -> dict[str, type[Settings]]:
     classes = {
         suite.table: settings_class_of(type(suite), Settings, suite.source)
         for suite in (*SUITES.values(), chosen)
-        if suite.table not in Config.model_fields or suite.table == chosen.name not in SUITES
+        # A built-in suite may use a table of Config's. A plug-in that does is refused below.
+        if suite.source or suite.table not in Config.model_fields
     }
     names = [*Config.model_fields, *classes, *(entry.name for entry in registry.entries())]
     name, uses = Counter(map(plain, names)).most_common(1)[0]

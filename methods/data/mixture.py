@@ -60,7 +60,7 @@ class _Pictures(Sequence[Picture]):
     def __getitem__(self, index: Any) -> Any:
         place = range(len(self))[index]
         if isinstance(place, range):
-            return [self[index] for index in place]
+            return [self[number] for number in place]
         if (row := place - len(self.real)) < 0:
             return self.real[place]
         name = self.names[self.ends[row] : self.ends[row + 1]].decode()

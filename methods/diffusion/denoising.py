@@ -1,7 +1,6 @@
 """The one denoising training loop. A method says what is trained and what each batch holds."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -50,9 +49,11 @@ def train_denoiser(
     recipe: Recipe,
     *,
     steps: int,
-    **options: Any,
+    seed: int,
+    optimiser: torch.optim.Optimizer | None = None,
+    clipped: Sequence[Tensor] = (),
 ) -> list[float]:
-    """`batch_at(step, rows)` gives latent moments and conditions. `options` go to `optimise`."""
+    """`batch_at(step, rows)` gives latent moments and their condition."""
     for part in (base.unet, *base.text_encoders):
         hardware.shrink_frozen(part)
 
@@ -67,7 +68,16 @@ def train_denoiser(
         return loss(*_problem(base, *batch_at(step, rows)))
 
     with base.sped_up(3 * steps * recipe.batch_size):
-        return optimise(name, trained, loss_at, recipe, steps=steps, **options)
+        return optimise(
+            name,
+            trained,
+            loss_at,
+            recipe,
+            steps=steps,
+            seed=seed,
+            optimiser=optimiser,
+            clipped=clipped,
+        )
 
 
 def _can_replay(base: DiffusionBase) -> bool:

@@ -36,8 +36,9 @@ class Layout:
     def lacking(self, folder: Path) -> list[str]:
         return [need for need in self.needs if not first_of(folder, *need.split(" or ")).exists()]
 
-    def is_under(self, root: Path) -> bool:
-        return any(not self.lacking(place) for place in self.places(root))
+    def found_under(self, root: Path) -> Path | None:
+        """Its folder under `root`, if one has all its files."""
+        return next((place for place in self.places(root) if not self.lacking(place)), None)
 
     def find(self, root: Path, dataset: str) -> Path:
         """Its folder under `root`. Raises InputError, with the remedy, if files are lacking."""
