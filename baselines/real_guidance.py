@@ -5,9 +5,10 @@ from dataclasses import replace
 from baselines.real_guidance_settings import RealGuidanceSettings
 from methods.data.pools import Request
 from methods.diffusion.editing import Editor
-from methods.text.prompts import photo_of
+from methods.text.prompts import PLACE, photo_of, with_name
 
 
 class RealGuidance(Editor[RealGuidanceSettings]):
     def rewrite(self, request: Request) -> Request:
-        return replace(request, prompt=photo_of(self.train.classes[request.target].name))
+        category = self.train.classes[request.target]
+        return replace(request, prompt=with_name(photo_of(PLACE), category))

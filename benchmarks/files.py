@@ -46,6 +46,12 @@ def printable(path: Path | str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
+def inert(text: str) -> str:
+    """A cell for a CSV file. A text that a spreadsheet would run as a formula gets a quote."""
+    is_formula = text.lstrip().startswith(tuple("=+-@")) and not re.fullmatch(r"[+-]?[\d.]+", text)
+    return f"'{text}" if is_formula else text
+
+
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
 

@@ -11,6 +11,7 @@ from benchmarks.shadowing import refuse_namesakes
 
 _MODULES = {
     "Augmenter": "benchmarks.api.augmenter",
+    "Classifier": "benchmarks.api.classifier",
     "MixedDataset": "benchmarks.api.mixed",
     "InputError": "methods.errors",
     "Protocol": "benchmarks.suites.suite",

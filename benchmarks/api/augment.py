@@ -8,16 +8,17 @@ from pathlib import Path
 
 from rich.console import Console
 
-from benchmarks.api.export import export_pool
+from benchmarks.api.pool_export import export_pool
 from benchmarks.api.preflight import Preflight, show_plan
 from benchmarks.api.saved import Fitted
 from benchmarks.datasets.catalogue import user_dataset
-from benchmarks.datasets.custom.folder import METADATA, SHEET
+from benchmarks.datasets.custom.captions import METADATA
+from benchmarks.datasets.custom.tree import SHEET
 from benchmarks.engine.execute import execute
 from benchmarks.engine.graph import Targets
 from benchmarks.engine.machine import has_gpu
 from benchmarks.engine.models import MINIATURES
-from benchmarks.reporting.notes import class_sizes, generation_notes, pool_size
+from benchmarks.reporting.notes import class_names, class_sizes, generation_notes, pool_size
 from benchmarks.reporting.sheet import PAIRS, draw_sheet, first_images, spread_by_size
 from benchmarks.suites.config import Assignment
 from benchmarks.suites.pools import PoolPlan
@@ -121,6 +122,8 @@ class AugmentRun:
         metas = ", ".join(list(dict.fromkeys(category.meta for category in train.classes))[:5])
         lines = [
             f"Photos: {len(train):,} in {class_sizes(train.counts)}. Meta-class: {metas}.",
+            class_names(train),
+            *self.plan.dataset.notes,
             f"To make: {pool_size(train.counts, config.pool_for(self.method))}.",
             *(f"{self.method.title}: {n}" for n in generation_notes(self.method, train, config)),
             f"Work: {len(self.preflight.stages)} stages to run, {self.plan.graph.machine}.",

@@ -26,7 +26,8 @@ from benchmarks.suites.run_spec import Execution
 from methods import registry
 from methods.built_in import BUILT_IN
 from methods.contracts import Synthesizer
-from methods.data.images import ImageFile, ImageSet, Picture, as_shown
+from methods.data.decoding import as_shown
+from methods.data.images import ImageFile, ImageSet, Picture
 from methods.data.pools import Request
 from methods.errors import InputError, choose
 from methods.workspace import Precision, Workspace, in_batches, working_in

@@ -39,7 +39,7 @@ def result_folders(
         refuse_inside(run.dataset.source, out, cache)
     out = writable(out)
     # Those that earlier runs made would otherwise fail only at the end.
-    for name in ("records", "failures", "tables", "sheets", "galleries"):
+    for name in ("records", "failures", "tables", "sheets", "galleries", "predictions"):
         if (out / name).exists():
             writable(out / name)
     return Folders(data_root, out, writable(cache))

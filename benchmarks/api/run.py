@@ -19,6 +19,8 @@ from benchmarks.reporting.experiments import Experiment, experiments
 from benchmarks.reporting.formats import markdown, terminal
 from benchmarks.reporting.history import note_end, note_start
 from benchmarks.reporting.html import gallery_file
+from benchmarks.reporting.notes import class_names
+from benchmarks.reporting.predictions import confusions, confusions_file
 from benchmarks.reporting.recording import UNRUN, make_record
 from benchmarks.reporting.records import read_records
 from benchmarks.reporting.sheet import draw_sheet, first_images, gallery
@@ -72,6 +74,7 @@ class SuiteRun:
         }
         lines = [f"{name}: {', '.join(items)}." for name, items in lists.items() if items]
         stages = f"{len(self.preflight.stages)} of {len(self.targets.lineage)} stages to run"
+        lines.append(class_names(self.plan.dataset.train))
         lines += [*self.shown_notes, f"Work: {len(self.trials)} trials, {stages}, {machine}."]
         title = f"{run.suite.name} on {run.dataset.title}, profile {run.profile}"
         show_plan(self.console, title, lines)
@@ -107,6 +110,13 @@ class SuiteRun:
             write_text(sheets[chart.x_label], chart.svg())
         return list(sheets.values())
 
+    def _keep_confusions(self, experiment: Experiment) -> None:
+        """The pictures are stored now, since the photos may have moved by the time of a report."""
+        trials = {record.id: trial for trial, record in self.runner.records.items()}
+        for row in (row for row in experiment.rows if row.first.outcomes and not row.has_failed):
+            pairs = confusions(self.runner.answers(trials[r.id]) for r in row.records.values())
+            write_json(confusions_file(self.out, row.latest), {"seeds": row.seeds, "pairs": pairs})
+
     def _report(self) -> None:
         say = self.console.print
         found = experiments([self.runner.records[trial] for trial in self.trials])
@@ -119,6 +129,7 @@ class SuiteRun:
         say(f"Table:   {table}")
         for sheet in self._sheets(found[0]):
             say(f"Sheet:   {sheet}")
+        self._keep_confusions(found[0])
         say(f"Records: {self.out / 'records'}")
         command = [python_command(), "-m", "benchmarks"]
         say(f"Report:  {shlex.join([*command, 'report', str(self.out), '--format', 'html'])}")

@@ -10,10 +10,13 @@ from benchmarks.engine.cache import add_results
 from benchmarks.engine.execute import execute
 from benchmarks.engine.failures import Failure
 from benchmarks.engine.graph import Graph, Targets
+from benchmarks.reporting.predictions import write_predictions
 from benchmarks.reporting.recording import UNRUN, make_record
 from benchmarks.reporting.records import Record, mark_used, table_name
+from benchmarks.stages.outputs import SCORES
 from benchmarks.suites.plan import SuitePlan
 from benchmarks.suites.trial import Trial
+from methods.data.images import ImageSet
 
 
 class TrialRunner:
@@ -59,4 +62,11 @@ class TrialRunner:
 
     def _record(self, trial: Trial, failure: Failure | None = None) -> None:
         record = make_record(trial, self.plans[trial], failure, self.table)
-        self.records[trial] = record.save(self.out)
+        self.records[trial] = record = record.save(self.out)
+        if not failure and record.outcomes:
+            write_predictions(self.out, record, *self.answers(trial))
+
+    def answers(self, trial: Trial) -> tuple[ImageSet, list[int]]:
+        """A finished trial's test images, and the class that it gave each."""
+        test = self.plans[trial].seeds[trial.seed].test.images
+        return test, SCORES.read(trial.result.folder).predictions

@@ -10,7 +10,6 @@ from benchmarks.api.folders import augment_folders
 from benchmarks.cli import options
 from benchmarks.cli.options import console, exit_unless
 from benchmarks.engine.reuse import Choices
-from benchmarks.suites.config import Assignment
 from benchmarks.suites.run_spec import Execution
 
 
@@ -20,9 +19,7 @@ def augment(
     method: Annotated[
         str, Option("--method", "--methods", help="A method that makes images.")
     ] = "sca",
-    meta_class: Annotated[
-        str | None, Option(help='What all the classes are, such as "flower". [default: object]')
-    ] = None,
+    meta_class: options.MetaClass = None,
     preview: Annotated[
         bool, Option("--preview", help="Only a sheet, after a short training on a few classes.")
     ] = False,
@@ -38,9 +35,7 @@ def augment(
     dry_run: options.DryRun = False,
 ) -> None:
     """Make new images of your own photos' classes."""
-    given: list[Assignment] = list(assignments or [])
-    if meta_class:
-        given.append(("meta_class", meta_class))
+    given = options.given_settings(assignments, meta_class)
     execution = Execution(cluster, choices=Choices.parse(reuse, redo), dry_run=dry_run)
     run = run_for_photos(folder, method, profile, seed, file, given, execution)
     out, cache, save_model = augment_folders(Path(folder), out, cache, save_model, preview)

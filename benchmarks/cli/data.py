@@ -20,7 +20,7 @@ from benchmarks.datasets.custom.listing import OwnData
 from benchmarks.datasets.custom.sources import read_source
 from benchmarks.datasets.custom.splitting import benchmark_of
 from benchmarks.datasets.dataset import Dataset, DatasetEntry
-from benchmarks.datasets.lookalikes import COPY, shared_images
+from benchmarks.datasets.lookalikes import shared_images
 from benchmarks.engine.photos import NAMED, Photos, describe_problems
 from benchmarks.reporting.notes import thin_classes, thin_classes_notes
 from benchmarks.reporting.sheet import spread_by_size
@@ -60,9 +60,9 @@ def data(
         download_dataset(entry, writable(data_root))
     photos = Photos(writable(cache).resolve())
     if save_split and isinstance(protocol, Protocol):
-        whole = open_dataset(entry, data_root, config.own_data, photos).train
-        settings = protocol.settings(protocol.completed(config, whole))
-        return write_split(protocol.split(whole, settings, seed), save_split)
+        opened = open_dataset(entry, data_root, config.own_data, photos)
+        settings = protocol.settings(protocol.completed(config, opened.train))
+        return write_split(protocol.split(opened.for_seed(seed).train, settings, seed), save_split)
     survey = Survey.of(entry, data_root, config.own_data, photos)
     if as_json:
         print(survey.as_json())
@@ -112,18 +112,26 @@ class Survey:
     @classmethod
     def of(cls, entry: DatasetEntry, root: Path, settings: OwnData, photos: Photos) -> "Survey":
         if entry.source:
-            parts, notes = read_source(entry.source, settings, photos.cache)
-            surveys = {name: photos.survey(images) for name, images in parts.items()}
-            readable = {name: images for name, (images, _) in surveys.items()}
-            dataset = benchmark_of(readable, notes, settings, photos)
-            train, test = (readable["train"] if dataset.parts else dataset.train), dataset.test
+            source = read_source(entry.source, settings, photos.cache)
+            surveys = {name: photos.survey(images) for name, images in source.parts.items()}
+            source = source.with_parts({n: images for n, (images, _) in surveys.items()}, photos)
+            train = test = source.parts["train"].subset([])
+            try:
+                dataset = benchmark_of(source, settings, photos)
+            except InputError:
+                # The files that cannot be read are then the cause to report.
+                if not any(problems for _, problems in surveys.values()):
+                    raise
+                dataset = Dataset(source.parts["train"], test, notes=tuple(source.notes))
+            if dataset.parts:  # A split of our own has no copies on both sides.
+                train, test = source.parts["train"], dataset.test
         else:
             dataset = load_dataset(entry, root)
             surveys = {"train": photos.survey(dataset.train), "test": photos.survey(dataset.test)}
             train, test = (images for images, _ in surveys.values())
         twins = [
             (str(train.pictures[trained]), str(test.pictures[other]))
-            for trained, other in shared_images(train, test, photos, COPY).items()
+            for trained, other in shared_images(train, test, photos).items()
             if isinstance(train.pictures[trained], ImageFile)
         ]
         return cls(entry.title, dataset, [p for _, found in surveys.values() for p in found], twins)
@@ -174,7 +182,7 @@ class Survey:
             table.add_column(heading, justify="right")
         table.add_column("")
         for label in spread_by_size(range(len(counts)), counts, ROWS):
-            bar = Bar(max(counts), 0, counts[label], width=20)
+            bar = Bar(max(1, *counts), 0, counts[label], width=20)
             name = Text(train.classes[label].title)
             table.add_row(name, f"{tested[label]:,}", f"{counts[label]:,}", bar)
         return table

@@ -22,6 +22,9 @@ Profile = Annotated[
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
 ]
+MetaClass = Annotated[
+    str | None, Option(help='What all your classes are, such as "flower". [default: object]')
+]
 ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
 Out = Annotated[Path, Option(help="Where records, tables, sheets and MLflow's store go.")]
 Cache = Annotated[Path | None, Option(help="Where stages' outputs go. [default: OUT/cache]")]
@@ -62,6 +65,12 @@ def parse_seeds(text: str) -> list[int]:
     if not parts or not all(part.isdecimal() for part in parts):
         raise InputError(f"--seeds takes whole numbers, such as 0,1,2, not '{text}'.")
     return list(dict.fromkeys(map(int, parts)))
+
+
+def given_settings(
+    assignments: list[str] | None, meta_class: str | None
+) -> list[str | tuple[str, str]]:
+    return [*(assignments or []), *([("meta_class", meta_class)] if meta_class else [])]
 
 
 def exit_unless(succeeded: bool) -> None:

@@ -23,6 +23,7 @@ def run(
     backbone: options.Backbones = None,
     seeds: options.Seeds = "0,1,2",
     rebalance: options.Rebalancers = None,
+    meta_class: options.MetaClass = None,
     assignments: options.Assignments = None,
     file: options.ConfigFile = None,
     out: options.Out = options.DEFAULT_OUT,
@@ -52,7 +53,7 @@ def run(
         profile=profile,
         seeds=parse_seeds(seeds),
         file=file,
-        assignments=assignments or [],
+        assignments=options.given_settings(assignments, meta_class),
         execution=execution,
     )
     folders = result_folders(data_root, out, cache, [spec])

@@ -31,6 +31,7 @@ def tune(
     backbone: options.Backbones = None,
     seeds: options.Seeds = "7,8",
     rebalance: options.Rebalancers = None,
+    meta_class: options.MetaClass = None,
     assignments: options.Assignments = None,
     file: options.ConfigFile = None,
     out: options.Out = options.DEFAULT_OUT,
@@ -51,7 +52,7 @@ def tune(
         profile=profile,
         seeds=parse_seeds(seeds),
         file=file,
-        assignments=assignments or [],
+        assignments=options.given_settings(assignments, meta_class),
         execution=Execution(cluster, in_process, Choices.parse(reuse, redo), dry_run),
     )
     folders = result_folders(data_root, out, cache, [spec])

@@ -31,7 +31,8 @@ def draw_split(split: str, per_species: int = IMAGES_PER_SPECIES, moved: bool = 
             labels.append(label)
             # What a captioner would say. It names no trait: those must be learnt from pixels.
             captions.append(photo_of(species.name, scene(habitat)))
-    classes = tuple(Category(species.name, "bird") for species in SPECIES)
+    # The miniature's vocabulary has no "an".
+    classes = tuple(Category(species.name, "bird", article="a") for species in SPECIES)
     return ImageSet(tuple(birds), tuple(labels), tuple(captions), classes)
 
 

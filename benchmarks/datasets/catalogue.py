@@ -103,11 +103,13 @@ def open_dataset(
     """`only_train` is for making images: no test split is read, and none is held out."""
     if not entry.source:
         return load_dataset(entry, root)
-    parts, notes = read_source(entry.source, settings, photos.cache, only_train)
-    checked = {name: photos.checked(images) for name, images in parts.items()}
+    source = read_source(entry.source, settings, photos.cache, only_train)
+    checked = {name: photos.checked(images) for name, images in source.parts.items()}
+    source = source.with_parts(checked, photos)
     if only_train:
-        return Dataset(checked["train"], checked["train"].subset([]))
-    return benchmark_of(checked, notes, settings, photos)
+        train = source.parts["train"]
+        return Dataset(train, train.subset([]), notes=tuple(source.notes))
+    return benchmark_of(source, settings, photos)
 
 
 def load_dataset(entry: DatasetEntry, root: Path) -> Dataset:

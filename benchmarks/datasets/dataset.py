@@ -9,6 +9,9 @@ from benchmarks.datasets.published.layout import Layout
 from methods.data.images import Category, ImageFile, ImageSet
 from methods.text.scenes import SCENES
 
+Groups = Mapping[str, tuple[str, ...]]
+"""By a photo's path, the names of its patient, its clip or the like."""
+
 
 @dataclass(frozen=True)
 class TestSet:
@@ -51,6 +54,17 @@ class Dataset:
     """For drawn data: from a name and a count, so many new images of each class."""
     judge: Path | None = None
     """For the aviary: the model that reads a generated bird's traits."""
+    groups: Groups = field(default_factory=dict)
+    """Photos that share a group are never on both sides of a split that the harness makes."""
+    folds: tuple[tuple[ImageSet, ImageSet], ...] = ()
+    """Where the test rotates, each fold's training and test images. `train` and `test` are the
+    first fold's."""
+
+    def for_seed(self, seed: int) -> "Dataset":
+        if not self.folds:
+            return self
+        train, test = self.folds[seed % len(self.folds)]
+        return replace(self, train=train, test=test)
 
     @property
     def splits(self) -> Mapping[str, ImageSet]:

@@ -15,6 +15,16 @@ def readable(label: str) -> str:
     return " ".join(name.replace("_", " ").split()) or label
 
 
+def spoken(label: str) -> str:
+    """A user's label as words for a prompt, such as "Arla Natural Yoghurt" or "golden Retriever".
+
+    Hyphens stay in a name that has spaces too, and beside digits or initials, as in `F-16`.
+    """
+    if " " in (name := readable(label)):
+        return name
+    return re.sub(r"(?<=[^\W\d]{2})-(?=[^\W\d]{2})|(?<=[a-z]{3})(?=[A-Z][a-z]{2})", " ", name)
+
+
 class ClassFinder:
     """A class's label, from the name that another tool gave it."""
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from benchmarks.datasets.custom.folder import METADATA, POOL_FORMAT, class_folders
+from benchmarks.datasets.custom.captions import METADATA, POOL_FORMAT
+from benchmarks.datasets.custom.folder import class_folders
 from benchmarks.datasets.custom.rows import csv_rows, json_rows
 from benchmarks.datasets.dataset import Dataset, photo_set
-from benchmarks.datasets.lookalikes import COPY, shared_images
+from benchmarks.datasets.lookalikes import shared_images
 from benchmarks.datasets.names import ClassFinder
 from benchmarks.engine.photos import Photos
 from benchmarks.files import printable
@@ -72,7 +73,7 @@ def read_outside_pool(
         raise InputError(f"{folder} lists no images.")
     images = photo_set(((row.file, find(row.label, row.place)) for row in rows), train.classes)
     images = photos.checked(replace(images, captions=tuple(row.prompt for row in rows)))
-    for index, twin in shared_images(images, test, photos, COPY).items():
+    for index, twin in shared_images(images, test, photos).items():
         if isinstance(test.pictures[twin], ImageFile):
             raise InputError(
                 f"{images.pictures[index]} is the test image {test.pictures[twin]}. {LEAK_REMEDY}"

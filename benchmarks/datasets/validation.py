@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 from typing import NamedTuple
 
-import numpy as np
-
-from benchmarks.datasets.custom.splitting import held_out
+from benchmarks.datasets.custom.splitting import divided, groups_of, held_out, in_same_groups
 from benchmarks.datasets.dataset import Dataset, TestSet, joined
-from benchmarks.datasets.lookalikes import NEAR, lookalikes, shared_images
+from benchmarks.datasets.lookalikes import shared_images
 from benchmarks.datasets.outside_pool import UNKNOWN, OutsidePool
 from benchmarks.engine.photos import Photos
 from methods.data.images import ImageSet
@@ -44,17 +42,18 @@ def validation_for(
     if provided:
         return Validation(split, provided, "the dataset's own")
     spare = photos.checked(TestSet(left_out(dataset.train, split)).capped(MOST_LEFT_OUT).images)
-    twins = shared_images(spare, split, photos, NEAR) if len(spare) else {}
-    if apart := [index for index in range(len(spare)) if index not in twins]:
+    twins = in_same_groups(spare, split, dataset.groups)
+    twins.update(shared_images(spare, split, photos, bursts=True))
+    if len(apart := spare.without(twins)):
         source = "training images that the split leaves out"
-        return Validation(split, TestSet(spare.subset(apart)), source)
-    groups = lookalikes(split.pictures, photos, NEAR).tolist()
+        return Validation(split, TestSet(apart), source)
+    groups = groups_of(split, dataset.groups, photos).tolist()
     ranks = [stable_seed(seed, "validation", picture.identity) for picture in split.pictures]
     if not (held := held_out(split.labels, groups, ranks, SHARE)).any():
         raise InputError(
             "No image can be held out for validation: each class needs two that do not look alike."
         )
-    train, images = (split.subset(np.flatnonzero(side).tolist()) for side in (~held, held))
+    train, images = divided(split, held)
     return Validation(train, TestSet(images), f"{SHARE:.0%} of each class, held out from training")
 
 

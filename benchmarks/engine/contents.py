@@ -92,20 +92,27 @@ class FileCache:
     def __init__(self, cache: Path, table: str, read: Callable[[Path], str]) -> None:
         self.database, self.table, self.read = cache / DATABASE, table, read
 
-    def of(self, paths: Sequence[Path], most: int | None = None) -> list[str | OSError]:
-        """Each file's text or error. If over `most` files are new, those get an empty text."""
+    def of(
+        self, paths: Sequence[Path], most: int | None = None, length: int | None = None
+    ) -> list[str | OSError]:
+        """Each file's text or error. If over `most` files are new, those get an empty text.
+
+        With a `length`, only so much of the start of each text is returned.
+        """
         self.database.parent.mkdir(parents=True, exist_ok=True)
         try:
-            return self._of(paths, most)
+            return self._of(paths, most, length)
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
                 raise OSError(errno.ENOSPC, str(error), str(self.database)) from error
             if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise
         self.database.unlink()  # All of it can be read again.
-        return self._of(paths, most)
+        return self._of(paths, most, length)
 
-    def _of(self, paths: Sequence[Path], most: int | None) -> list[str | OSError]:
+    def _of(
+        self, paths: Sequence[Path], most: int | None, length: int | None
+    ) -> list[str | OSError]:
         with closing(sqlite3.connect(self.database, timeout=60)) as db:
             db.execute(f"CREATE TABLE IF NOT EXISTS {self.table} (path PRIMARY KEY, stamp, facts)")
             query = f"SELECT facts FROM {self.table} WHERE path = ? AND stamp = ?"
@@ -117,7 +124,7 @@ class FileCache:
                 except OSError as error:
                     facts.append(error.with_traceback(None))
                     continue
-                facts.append((db.execute(query, row).fetchone() or [""])[0])
+                facts.append((db.execute(query, row).fetchone() or [""])[0][:length])
                 if not facts[-1]:
                     new.append((index, row))
             if most is not None and len(new) > most:
@@ -130,9 +137,12 @@ class FileCache:
             with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as threads:
                 for chunk in (new[start : start + CHUNK] for start in starts):
                     found = threads.map(self._try, [paths[index] for index, _ in chunk])
-                    for (index, _), result in zip(chunk, found, strict=True):
+                    rows = []
+                    for (index, row), result in zip(chunk, found, strict=True):
+                        if isinstance(result, str):
+                            rows.append((*row, result))
+                            result = result[:length]
                         facts[index] = result
-                    rows = [(*row, facts[i]) for i, row in chunk if isinstance(facts[i], str)]
                     with db:
                         db.executemany(f"REPLACE INTO {self.table} VALUES (?, ?, ?)", rows)
         return facts

@@ -1,6 +1,7 @@
-"""Reads each photo once before any work, for its soundness, its digest and a perceptual hash."""
+"""Reads each photo once before any work, for its soundness, its digest and a thumbnail."""
 
 import stat
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,15 +9,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from benchmarks.engine.contents import FileCache, file_digest
-from methods.data.images import MAX_PIXELS, ImageFile, ImageSet, Picture
+from benchmarks.engine.contents import DIGITS, FileCache, file_digest
+from methods.data.decoding import MAX_PIXELS, MENDED, decode
+from methods.data.images import ImageFile, ImageSet, Picture
 from methods.errors import InputError
 
 MAX_BYTES = 1000 * 10**6
-HASH_SIDE, HASH_BYTES = 12, 18
-FLAT = 2
-"""Below this deviation in grey an image has no shapes, and its hash would be noise."""
+THUMBNAIL = 32
+WHOLE, CUT_SHORT = "+", "-"
+"""What is known of a photo is its digest, then one of these marks, then its thumbnail."""
 NAMED = 10
+AT_ONCE = 4096
 
 
 class Photos:
@@ -24,9 +27,9 @@ class Photos:
 
     def __init__(self, cache: Path, most_new: int | None = None) -> None:
         self.cache, self.most_new = cache, most_new
-        self.facts = FileCache(cache, "photos_1", _inspect)
-        self.looks: dict[str, bytes] = {}
-        """Each identity's perceptual hash and thumbnail. It is empty for a flat image."""
+        self.facts = FileCache(cache, "photos_2", _inspect)
+        self.cut_short: set[Path] = set()
+        """The JPEG files that lack their last bytes, and are used all the same."""
         self.unread = 0
         self._checked: dict[int, tuple[ImageSet, ImageSet]] = {}
 
@@ -41,22 +44,23 @@ class Photos:
             return images, []
         pictures: list[Picture] = list(images.pictures)
         problems: dict[int, tuple[Path, str]] = {}
-        found = self.facts.of([file.path for file in files.values()], self.most_new)
+        found = self.facts.of([file.path for file in files.values()], self.most_new, DIGITS + 1)
         for (index, file), facts in zip(files.items(), found, strict=True):
             if isinstance(facts, OSError):
-                problems[index] = (file.path, _problem(facts))
+                problems[index] = (file.path, problem_of(facts))
                 continue
-            identity, _, look = facts.partition(" ")
+            identity = facts[:DIGITS]
             self.unread += not identity
             if not identity:
                 identity = str(file.path)
             elif file.strip:
                 identity += f"-{file.strip}"
             pictures[index] = ImageFile(file.path, identity, file.strip)
-            self.looks[identity] = bytes.fromhex(look)
+            if facts.endswith(CUT_SHORT):
+                self.cut_short.add(file.path)
         images = replace(images, pictures=tuple(pictures))
         if problems:
-            images = images.subset([i for i in range(len(images)) if i not in problems])
+            images = images.without(problems)
         return images, list(problems.values())
 
     def checked(self, images: ImageSet) -> ImageSet:
@@ -68,6 +72,18 @@ class Photos:
             self._checked[id(images)] = (images, readable)  # Kept, so that its id is not reused.
         return self._checked[id(images)][1]
 
+    def thumbnails(self, files: Sequence[ImageFile]) -> np.ndarray:
+        """[files, side, side, 3]. Each is the whole of a checked photo, squeezed to a square."""
+        thumbnails = np.zeros((len(files), THUMBNAIL, THUMBNAIL, 3), np.uint8)
+        for start in range(0, len(files), AT_ONCE):
+            paths = [file.path for file in files[start : start + AT_ONCE]]
+            for row, (path, facts) in enumerate(zip(paths, self.facts.of(paths), strict=True)):
+                if isinstance(facts, OSError):
+                    raise InputError(describe_problems([(path, problem_of(facts))]))
+                pixels = np.frombuffer(b64decode(facts[DIGITS + 1 :]), np.uint8)
+                thumbnails[start + row] = pixels.reshape(thumbnails.shape[1:])
+        return thumbnails
+
 
 def describe_problems(problems: Sequence[tuple[Path, str]]) -> str:
     lines = [f"{path} {problem}" for path, problem in problems[:NAMED]]
@@ -78,7 +94,7 @@ def describe_problems(problems: Sequence[tuple[Path, str]]) -> str:
     return "\n  ".join([heading, *lines])
 
 
-def _problem(error: OSError) -> str:
+def problem_of(error: OSError) -> str:
     if isinstance(error, FileNotFoundError):
         return "is missing"
     if isinstance(error, UnidentifiedImageError):
@@ -86,24 +102,25 @@ def _problem(error: OSError) -> str:
     return f"cannot be read ({error.strerror or error})"
 
 
-def _inspect(path: Path) -> str:
-    import imagehash  # It imports scipy, which a rerun does not need.
-
+def open_photo(path: Path, side: int) -> Image.Image:
+    """The photo, perhaps reduced as far as `side`. Whatever is wrong with it raises OSError."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise OSError("it is not a file")
     if status.st_size > MAX_BYTES:
         raise OSError(f"it is over the limit of {MAX_BYTES // 10**6:,} MB")
     try:
-        image = ImageFile(path, "").open_reduced(8 * HASH_SIDE)[0]
+        return decode(path, side)[0]
     except Image.DecompressionBombError:
         raise OSError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except OSError:
         raise
     except Exception as error:  # Pillow's decoders fail on damaged files in many ways
         raise OSError(str(error)) from error
-    small, look = image.resize((4 * HASH_SIDE,) * 2, reducing_gap=3), b""
-    if np.std(np.asarray(small.convert("L"))) >= FLAT:
-        bits = imagehash.phash(small, HASH_SIDE).hash
-        look = np.packbits(bits).tobytes() + small.reduce(HASH_SIDE).tobytes()
-    return f"{file_digest(path)} {look.hex()}"
+
+
+def _inspect(path: Path) -> str:
+    image = open_photo(path, 4 * THUMBNAIL)
+    small = image.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
+    mark = CUT_SHORT if image.info.get(MENDED) else WHOLE
+    return file_digest(path) + mark + b64encode(small.tobytes()).decode()

@@ -195,6 +195,8 @@ def question(record: Record) -> dict[str, Any]:
     """What all the records of one table have in common."""
     keys = [*SHARED, *(suite.table for suite in _suites_of(record))]
     given = {key: record.settings.get(key) for key in keys}
+    if own_data := given["own_data"]:  # A setting that is not in use must not part two tables.
+        given["own_data"] = {k: v for k, v in own_data.items() if v is not None and v is not False}
     given["data"] = record.provenance.get("data")
     return {key: value for key, value in given.items() if value is not None}
 

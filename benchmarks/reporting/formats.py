@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
 
+from benchmarks.files import inert
 from benchmarks.reporting.table import Table
 
 _LATEX = {
@@ -93,12 +94,6 @@ def latex(tables: Sequence[Table]) -> str:
 
 def as_csv(tables: Sequence[Table]) -> str:
     """A line for each cell, so that all tables have the same columns."""
-
-    def inert(text: str) -> str:
-        """Quotes a text that a spreadsheet would run as a formula."""
-        is_number = re.fullmatch(r"[+-]?[\d.]+", text)
-        return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) and not is_number else text
-
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(("table", "source", "group", "row", "column", "text", "mean", "sd", "seeds"))
     for table in tables:

@@ -9,6 +9,7 @@ from typing import Any
 from benchmarks.files import file_name
 from benchmarks.reporting.charts import charts
 from benchmarks.reporting.experiments import Experiment
+from benchmarks.reporting.predictions import confusions_file
 from benchmarks.reporting.suite_tables import stand_ins, suite_tables
 from benchmarks.reporting.table import Table
 from benchmarks.reporting.templates import template
@@ -23,7 +24,19 @@ def html(out: Path, experiments: Sequence[Experiment], paper: Sequence[Table]) -
     caveats = stand_ins([row for experiment in experiments for row in experiment.rows])
     parts: dict[str, Any] = {"answers": answers, "tables": suite_tables, "charts": charts}
     parts["galleries"] = partial(_galleries, out)
+    parts["confusions"] = partial(_confusions, out)
     return template("report.html").render(parts, sections=experiments, paper=paper, caveats=caveats)
+
+
+def _confusions(out: Path, experiment: Experiment) -> Iterator[tuple[str, Any]]:
+    """Each row's, from the best row to the worst."""
+    metric = experiment.first.headline
+    for row in sorted(experiment.rows, key=lambda row: -(row.mean(metric) or 0)):
+        files = (confusions_file(out, record) for record in row.records.values())
+        kept = [json.loads(file.read_bytes()) for file in files if file.exists()]
+        if kept and (widest := max(kept, key=lambda one: len(one["seeds"])))["pairs"]:
+            seeds = ", ".join(map(str, widest["seeds"]))
+            yield f"{row.label} on {row.first.backbone}, seeds {seeds}", widest["pairs"]
 
 
 def _galleries(out: Path, experiment: Experiment) -> Iterator[tuple[str, Any]]:

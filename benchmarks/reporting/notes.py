@@ -11,6 +11,7 @@ from methods.entry import MORE_REAL, Entry
 from methods.errors import few
 from methods.settings import EditSettings
 
+NAMED_CLASSES = 6
 TOO_FEW = 5
 """With fewer test images, one of them moves a class's accuracy by 25 points or more."""
 
@@ -48,6 +49,10 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
         notes.append(f"{trial.backbone} is frozen: only its head is trained.")
     notes += (f"{trial.backbone}'s recipe: {n}" for n in budget_notes(trial.backbone, config))
     return [*notes, *plan.dataset.notes]
+
+
+def class_names(images: ImageSet) -> str:
+    return f"Classes: {few((category.title for category in images.classes), NAMED_CLASSES)}."
 
 
 def class_sizes(counts: Sequence[int]) -> str:

@@ -74,11 +74,13 @@ def make_record(
     inputs, code = _inputs_digest(trial, plan, typed), _code_digest(lineage)
     folders = plan.folders.get(trial.method)
     names = (run.suite.name, run.dataset.name, run.profile, trial.method.name)
+    folds = len(plan.dataset.folds)
     optional = {
         "reused": _reused(lineage),
         "folders": folders,
         "source": run.dataset.source and printable(run.dataset.source),
         "table": table,
+        "fold": folds and f"{trial.seed % folds + 1} of {folds}",
     }
     bearing = (*(f"{name}." for name in settings), f"backbones.{trial.backbone}.")
     return Record(

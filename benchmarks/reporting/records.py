@@ -104,10 +104,14 @@ class Record(BaseModel, frozen=True):
         usual = file_name(f"{self.suite}-{self.dataset}-{self.profile}{scored}")
         return str(self.provenance.get("table", usual))
 
+    @property
+    def file_stem(self) -> str:
+        name = file_name(f"{self.suite}_{self.dataset}_{self.profile}_{self.name}", 200)
+        return f"{name}_{self.id[:10]}"
+
     def save(self, out: Path) -> "Record":
         """Returns the record as it is stored: a result that is already there stays as it is."""
-        name = file_name(f"{self.suite}_{self.dataset}_{self.profile}_{self.name}", 200)
-        path, failure = (out / kind / f"{name}_{self.id[:10]}.json" for kind in (RECORDS, FAILURES))
+        path, failure = (out / kind / f"{self.file_stem}.json" for kind in (RECORDS, FAILURES))
         if self.error:
             write_text(failure, self.model_dump_json() + "\n")
             return self

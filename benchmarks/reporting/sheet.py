@@ -35,19 +35,21 @@ def first_images(train: ImageSet, pool: Iterable[PoolImage]) -> Shown:
     return {label: firsts[label] for label in spread_by_size(firsts, train.counts, ROWS)}
 
 
+def data_address(picture: Picture) -> str:
+    """A small tile of the picture, for an HTML page that loads nothing else."""
+    _tile(picture).save(file := io.BytesIO(), "WEBP", quality=85)
+    return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"
+
+
 def gallery(train: ImageSet, shown: Shown) -> list[dict[str, Any]]:
     """The same for the HTML report, in which names and prompts stay text."""
 
-    def address(picture: Picture) -> str:
-        _tile(picture).save(file := io.BytesIO(), "WEBP", quality=85)
-        return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"
-
     def pair(image: PoolImage) -> dict[str, Any]:
         request = image.request
-        source = address(train.pictures[request.source]) if request.source >= 0 else None
+        source = data_address(train.pictures[request.source]) if request.source >= 0 else None
         return {
             "source": source,
-            "image": address(image.picture),
+            "image": data_address(image.picture),
             "prompt": request.prompt,
             "kept": image.kept,
         }

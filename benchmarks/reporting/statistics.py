@@ -1,14 +1,16 @@
 """Paired differences between rows, with intervals over seeds and over test images."""
 
 from base64 import b64decode
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 
 import numpy as np
 
-from benchmarks.reporting.experiments import Row
-from benchmarks.reporting.records import Outcomes
+from benchmarks.reporting.experiments import Row, grouped
+from benchmarks.reporting.records import Outcomes, Record
 
 LEVEL = 0.95
 RESAMPLES = 2000
@@ -30,12 +32,12 @@ class Difference:
 
 def t_interval(differences: Sequence[float]) -> Interval | None:
     """Student's interval of the mean. None for one seed, or for seeds that all agree."""
-    if (count := len(differences)) < 2 or np.ptp(differences) < 1e-9:
+    if (seeds := len(differences)) < 2 or np.ptp(differences) < 1e-9:
         return None
     from scipy.special import stdtrit  # It is slow to import.
 
-    mean, error = np.mean(differences), np.std(differences, ddof=1) / np.sqrt(count)
-    reach = stdtrit(count - 1, (1 + LEVEL) / 2) * error
+    mean, error = np.mean(differences), np.std(differences, ddof=1) / np.sqrt(seeds)
+    reach = stdtrit(seeds - 1, (1 + LEVEL) / 2) * error
     return float(mean - reach), float(mean + reach)
 
 
@@ -66,7 +68,36 @@ def gap_closed(row: Row, floor: Row, ceiling: Row) -> float | None:
 
 def has_thin_test(row: Row) -> bool:
     """Whether it has too few test images for an interval over them."""
-    return bool(row.first.outcomes and min(row.first.outcomes.strata) < FEWEST_IMAGES)
+    sizes = Counter[int]()
+    for record in {r.provenance.get("fold"): r for r in row.records.values()}.values():
+        sizes.update(_strata(record))
+    return bool(sizes) and min(sizes.values()) < FEWEST_IMAGES
+
+
+def _strata(record: Record) -> dict[int, int]:
+    """The size of each stratum, by a number that means the same class in every fold."""
+    if not record.outcomes:
+        return {}
+    classes = [label for label, tested in enumerate(record.classes["tested"]) if tested]
+    sizes = record.outcomes.strata
+    return dict(zip(classes if record.headline == "balanced" else count(), sizes, strict=False))
+
+
+def _over_images(pairs: Sequence[tuple[Record, Record]]) -> Interval | None:
+    """Each test image counts once, with its mean over the seeds that were tested on it."""
+    strata: dict[int, list[np.ndarray]] = {}
+    for fold in grouped(pairs, lambda pair: pair[0].provenance.get("fold")).values():
+        gaps = [_hits(a.outcomes) - _hits(b.outcomes) for a, b in fold if a.outcomes and b.outcomes]
+        if len(gaps) < len(fold):
+            return None
+        sizes = _strata(fold[0][0])
+        parts = np.split(np.mean(gaps, axis=0), np.cumsum(list(sizes.values()))[:-1])
+        for stratum, part in zip(sizes, parts, strict=True):
+            strata.setdefault(stratum, []).append(part)
+    pooled = [np.concatenate(parts) for parts in strata.values()]
+    low, high = bootstrap(np.concatenate(pooled), [len(stratum) for stratum in pooled])
+    # Images that all agree do not show that other images would.
+    return (100 * low, 100 * high) if low < high else None
 
 
 def _hits(outcomes: Outcomes) -> np.ndarray:
@@ -88,12 +119,7 @@ def difference(row: Row, other: Row, metric: str | None = None) -> Difference | 
     if not gaps or len(gaps) < len(pairs):
         return None
     over_images = None
-    outcomes = [(a.outcomes, b.outcomes) for a, b in pairs if a.outcomes and b.outcomes]
     # Held-out images differ from seed to seed, so they cannot be paired across seeds.
-    can_pair = len(outcomes) == len(pairs) and row.first.score_on == "test"
-    if can_pair and metric == row.first.headline and not has_thin_test(row):
-        totals = np.sum([_hits(a) - _hits(b) for a, b in outcomes], axis=0)
-        low, high = bootstrap(totals, outcomes[0][0].strata)
-        if low < high:  # Images that all agree do not show that other images would.
-            over_images = (100 * low / len(pairs), 100 * high / len(pairs))
+    if row.first.score_on == "test" and metric == row.first.headline and not has_thin_test(row):
+        over_images = _over_images(pairs)
     return Difference(sum(gaps) / len(gaps), len(gaps), t_interval(gaps), over_images)

@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from benchmarks.engine.spec import Output
 from benchmarks.stages import specs
 from benchmarks.stages.classifier import mixture
 from benchmarks.stages.classifier_model import (
@@ -103,11 +104,17 @@ def train_frozen(out: Path, spec: specs.TrainFrozen) -> None:
     LOSSES.write(out, losses)
 
 
+def load_hidden(trained: Output, features: int, width: int | None) -> nn.Sequential:
+    """The layers between a frozen backbone and the last one. The first standardises."""
+    hidden = _below_last_layer(torch.zeros(1, features), width)
+    hidden.load_state_dict(load_file(trained.folder / HIDDEN))
+    return hidden.eval().to(hardware.device())
+
+
 @torch.no_grad()
 def through_hidden(out: Path, spec: specs.ThroughHidden) -> None:
     raw, width = load_features(spec.features), spec.width
-    hidden = _below_last_layer(raw[..., :1, :], width).eval().to(hardware.device())
-    hidden.load_state_dict(load_file(spec.classifier.folder / HIDDEN))
+    hidden = load_hidden(spec.classifier, raw.shape[-1], width)
     rows, result = raw.flatten(0, -2), large_tensor(*raw.shape[:-1], width or raw.shape[-1])
     for part, place in zip(rows.split(4096), result.flatten(0, -2).split(4096), strict=True):
         place.copy_(hidden(part.to(hardware.device())))

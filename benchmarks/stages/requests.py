@@ -16,7 +16,7 @@ from benchmarks.stages.text import read_texts
 from methods.data.images import ImageSet
 from methods.data.pools import Request
 from methods.seeds import pick, random_for, stable_seed
-from methods.text.prompts import PLACE, maybe_meta_class
+from methods.text.prompts import maybe_meta_class, with_name
 
 RULES, PROMPTS = "rules.json", "prompts.jsonl"
 
@@ -55,7 +55,7 @@ def read_requests(folder: Path, train: ImageSet, start: int, stop: int) -> list[
             order = random_for(seed, "prompts", target).permutation(len(prompts))
             for number in range(max(0, start - first), min(rules.counts[target], stop - first)):
                 rng = random_for(seed, "request", target, number)
-                prompt = prompts[order[number % len(prompts)]].replace(PLACE, category.name)
+                prompt = with_name(prompts[order[number % len(prompts)]], category)
                 prompt = maybe_meta_class(prompt, category, rules.meta_class_rate, rng)
                 members = train.members[target]
                 if rules.shuffle_sources:

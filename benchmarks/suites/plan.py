@@ -63,7 +63,8 @@ def plan_suite(run: RunSpec, dataset: Dataset, graph: Graph) -> SuitePlan:
 
 
 def _data_digest(plan: SeedPlan) -> str:
-    dataset, test = plan.dataset, plan.test.images
+    dataset = plan.dataset
+    test = dataset.test if dataset.folds else plan.test.images
     seen = [picture.identity for picture in dataset.train.pictures]
     # The images that are scored on count only if they are the same for every seed.
     if plan.config.score_on == "test" or (plan.validation and dataset.validation):
@@ -76,7 +77,7 @@ def _data_digest(plan: SeedPlan) -> str:
 def _photos_digest(plan: SeedPlan) -> str:
     """To read a million photos for a split of a few would take hours, so each class gives one."""
     whole, photos = plan.dataset.train, plan.train
-    if len(photos) < len(whole):
+    if len(photos) < len(whole) or plan.dataset.folds:
         firsts = whole.subset([members[0] for members in whole.present])
         photos, _ = plan.graph.photos.survey(firsts)
     return digest(repr([picture.identity for picture in photos.pictures]))

@@ -23,6 +23,7 @@ from methods import registry
 from methods.data.images import Category
 from methods.entry import Entry
 from methods.errors import InputError, choose
+from methods.text.scenes import BANKS, setting_for
 
 NEUTRAL = {
     *("workers", "replicas", "threads", "memory_gb", "precision", "prompts"),
@@ -186,6 +187,13 @@ class RunSpec:
                     raise MisfitError(f"'{entry.name}' cannot run here: {error}.") from None
         for suite in self.suites:
             suite.check(self)
+        tuned_on = {budget.on.partition(" on ")[2] for budget in (config.tuned or {}).values()}
+        is_tuned = config.score_on != "test" or self.dataset.title in tuned_on
+        if config.own_data.rotate_test and is_tuned:
+            raise InputError(
+                "With own_data.rotate_test, every photo is some seed's test image, so settings "
+                "cannot be chosen on any of them. Tune and run without it."
+            )
 
     def only_synthesizers(self) -> None:
         if others := [entry.name for entry in self.methods if not entry.renders]:
@@ -199,7 +207,11 @@ class RunSpec:
         photos = Photos(cache, READ_IN_A_DRY_RUN if execution.dry_run else None)
         dataset = open_dataset(self.dataset, data_root, config.own_data, photos, only_train)
         classes = _with_meta_classes(dataset.train.classes, config)
-        dataset = replace(dataset, train=replace(dataset.train, classes=classes))
+        folds = tuple((replace(train, classes=classes), test) for train, test in dataset.folds)
+        dataset = replace(dataset, train=replace(dataset.train, classes=classes), folds=folds)
+        if config.prompts.scenes or self.dataset.source:
+            setting = config.prompts.scenes or setting_for(category.meta for category in classes)
+            dataset = replace(dataset, scenes=BANKS[setting])
         return dataset, Graph(cache, execution.machine(config, cache), photos, execution.choices)
 
 

@@ -76,7 +76,9 @@ class SeedPlan(PoolPlan):
     def __init__(
         self, graph: Graph, config: Config, dataset: Dataset, protocol: Protocol[Any], seed: int
     ) -> None:
-        train = protocol.split(dataset.train, protocol.settings(config), seed)
+        self.fold = dataset.for_seed(seed)
+        """The dataset as this seed has it, which matters where the test rotates."""
+        train = protocol.split(self.fold.train, protocol.settings(config), seed)
         known = set(range(len(dataset.train.classes)))
         if not (isinstance(train, ImageSet) and len(train) and known.issuperset(train.labels)):
             raise InputError(
@@ -97,7 +99,7 @@ class SeedPlan(PoolPlan):
         if self.validation:
             test = self.validation.test_set
         elif self.config.score_on == "test":
-            test = self.protocol.test_set(self.dataset)
+            test = self.protocol.test_set(self.fold)
         elif not len((test := TestSet(left_out(self.dataset.train, self.train))).images):
             raise InputError(
                 "score_on=held-out needs a suite that leaves some training images out. Use "
@@ -123,7 +125,7 @@ class SeedPlan(PoolPlan):
     def _make_shards(self, method: Entry) -> list[Stage]:
         if method.renders:
             return super()._make_shards(method)
-        dataset, train, test, photos = self.dataset, self.train, self.test.images, self.graph.photos
+        dataset, train, test, photos = self.fold, self.train, self.test.images, self.graph.photos
         if method.folder:
             folder, gamma = folder_for(method.folder, self.seed), self.config.outside_pools.gamma
             return self.adopt(

@@ -1,22 +1,17 @@
 """Labelled images, read only when they are needed."""
 
 import math
-import warnings
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Protocol
 
-import numpy as np
 from cachetools import LRUCache, cached
 from PIL import Image, ImageOps
 
-MAX_PIXELS = 250 * 10**6
-# Pillow's own limit refuses the largest phone photos. It warns from this, and refuses twice this.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+from methods.data.decoding import decode
 
 
 class Picture(Protocol):
@@ -47,28 +42,11 @@ class ImageFile:
 
     def open_reduced(self, side: int | None) -> tuple[Image.Image, tuple[int, int]]:
         """Perhaps smaller, down to `side`, which a JPEG decodes far faster; and its full size."""
-        with Image.open(self.path) as file:
-            width, height = file.size
-            if side:
-                file.draft(None, (side, side))
-            stored, image = file.size, as_shown(file)
-        if image.size != stored:  # It was turned upright.
-            width, height = height, width
+        image, (width, height) = decode(self.path, side)
         if self.strip:
             rows = math.ceil(self.strip * image.height / height)
             image = image.crop((0, 0, image.width, image.height - rows))
         return image, (width, height - self.strip)
-
-
-def as_shown(image: Image.Image) -> Image.Image:
-    """Converts to RGB as a viewer does: upright, 16 bits scaled to 8, and transparency on white."""
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image.convert("RGB")
 
 
 def reduced(image: Image.Image, size: int | None) -> Image.Image:
@@ -123,6 +101,8 @@ class Category:
     """In the user's own data, its folder's name or its label, as it was written."""
     code: str = ""
     """In a published dataset, what its files call it, such as `n01440764`."""
+    article: str = ""
+    """The word before its name in prompts. By default it is "a" or "an", as English has it."""
 
     @property
     def title(self) -> str:
@@ -156,6 +136,9 @@ class ImageSet:
     @property
     def counts(self) -> list[int]:
         return [len(indices) for indices in self.members]
+
+    def without(self, indices: Container[int]) -> "ImageSet":
+        return self.subset([index for index in range(len(self)) if index not in indices])
 
     def subset(self, indices: Sequence[int]) -> "ImageSet":
         return replace(

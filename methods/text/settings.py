@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from methods.settings import Settings, TextModelSettings
+from methods.text.scenes import Setting
 
 KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 
@@ -44,6 +45,8 @@ class PromptSettings(Settings):
     local: TextModelSettings | None = None
     per_class: PositiveInt | None = None
     """The most that a language model writes for a class. None is one for each image."""
+    scenes: Setting | None = None
+    """Which built-in scenes. None is the dataset's or, for your own, those of the meta-class."""
 
     @property
     def writer(self) -> Endpoint | TextModelSettings | None:

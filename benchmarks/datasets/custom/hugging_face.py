@@ -8,8 +8,10 @@ from unittest.mock import patch
 
 import datasets
 
-from benchmarks.datasets.custom.listing import SPLITS, Listing, OwnData, Photo
-from benchmarks.datasets.custom.rows import CAPTIONS, candidates, column_for, label_text
+from benchmarks.datasets.custom.columns import candidates, column_for, label_text
+from benchmarks.datasets.custom.listing import Listing, OwnData, Photo
+from benchmarks.datasets.custom.rows import CAPTIONS
+from benchmarks.datasets.custom.split_names import plain_split
 from benchmarks.files import write_bytes
 from methods.errors import InputError
 
@@ -36,13 +38,11 @@ def read_hugging_face(source: Path | str, settings: OwnData, cache: Path) -> Lis
     datasets.disable_progress_bars()
     listing = Listing()
     for name, rows in _load(str(source)).items():
-        place, split = f"{source}, split {name}", SPLITS.get(name.lower())
+        place, split = f"{source}, split {name}", plain_split(name)
         if split is None:
-            listing.notes.append(
-                f"The split '{name}' is not train, val or test, so it is not used."
-            )
+            listing.notes.append(f"Left out: {len(rows):,} rows in the unknown split '{name}'.")
         elif split != "train" and _is_unlabelled(rows, settings, place):
-            listing.notes.append(f"The split '{name}' has no labels, so it is not used.")
+            listing.notes.append(f"Left out: {len(rows):,} rows without labels in '{name}'.")
         else:
             for photo in _photos(rows, settings, place, cache / "unpacked" / split):
                 listing.add(split, photo)
@@ -70,12 +70,13 @@ def _is_unlabelled(rows: Any, settings: OwnData, place: str) -> bool:
 
 def _photos(rows: Any, settings: OwnData, place: str, folder: Path) -> Iterator[Photo]:
     image, label = (_column(role, rows, settings, place) for role in ("image", "label"))
+    group = settings.group_column and column_for("group", rows.column_names, settings, place)
     # Splits may number their classes differently, so the names count.
     names = dict(enumerate(getattr(rows.features[label], "names", ())))
     for number, row in enumerate(rows.cast_column(image, datasets.Image(decode=False))):
         text = label_text(names.get(row[label]) if names else row[label], f"{place}, row {number}")
-        if not row[image]:
-            raise InputError(f"{place}, row {number} has no image.")
+        if not (text and row[image]):
+            raise InputError(f"{place}, row {number} has no {'image' if text else 'label'}.")
         if (content := row[image]["bytes"]) is None:
             path = Path(row[image]["path"])
         else:
@@ -83,4 +84,5 @@ def _photos(rows: Any, settings: OwnData, place: str, folder: Path) -> Iterator[
             if not path.exists():
                 write_bytes(path, content)
         caption = next((row[name] for name in CAPTIONS if isinstance(row.get(name), str)), "")
-        yield Photo(text, path, " ".join(caption.split()))
+        groups = (str(row[group]),) if group else ()
+        yield Photo(text, path, " ".join(caption.split()), groups)

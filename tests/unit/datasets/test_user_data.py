@@ -110,7 +110,7 @@ def test_validation_stands_in_for_an_unlabelled_test_split(root, read, tmp_path)
     save(blobs(50), tmp_path / "split/Validation/NA/a.png")
     save(blobs(51), tmp_path / "split/test/a.png")
     dataset = read(tmp_path / "split")
-    assert dataset.test.counts == [0, 1, 0] and "test/ has no class folders" in dataset.notes[0]
+    assert dataset.test.counts == [0, 1, 0] and "1 file without labels in test/" in dataset.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_json_lines_with_splits_and_slashes(root, read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("NA/é 1.png,a", "no rows under a header"),
+        ("a,b\nNA/é 1.png,a", "no rows under a header"),
         ("path,label\nNA/é 1.png,", "line 2 has no label"),
         ("path,label\nNA/é 1.png,a, b", "line 2 has a cell under no heading"),
         ('path,label\nNA/é 1.png,"a\nNA/é 4.png,b', "several lines"),
@@ -222,7 +222,7 @@ def test_odd_images_are_read_as_a_viewer_shows_them(real_data):
     ink = 255 * (1 - np.array(cmyk[:3]) / 255) * (1 - cmyk[3] / 255)
     assert pixels("pil_sample_cmyk.jpg")[0, 0] == pytest.approx(ink, abs=2)
     deep = np.asarray(Image.open(real_data("odd-images/16bit.cropped.tif")))
-    assert (pixels("16bit.cropped.tif")[..., 0] == deep // 256).all()
+    assert (pixels("16bit.cropped.tif")[..., 0] == deep // 4).all() and 256 <= deep.max() < 1024
     portrait = ImageFile(real_data("odd-images/Portrait_6.jpg"), "portrait")
     assert original_size(portrait, 16) == portrait.open().size == (1200, 1800)
     assert load(portrait, 16).size == (32, 48)

@@ -11,7 +11,7 @@ from PIL import Image
 from benchmarks.datasets.catalogue import open_dataset, user_dataset
 from benchmarks.datasets.custom.listing import OwnData
 from benchmarks.engine.photos import Photos
-from methods.data.images import as_shown
+from methods.data.decoding import as_shown
 from methods.errors import InputError
 
 
