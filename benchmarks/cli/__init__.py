@@ -1,6 +1,7 @@
 """The command line. Each command has a file, which parses its options and prints."""
 
 import gc
+import os
 import sys
 from io import TextIOWrapper
 from typing import cast
@@ -13,6 +14,8 @@ def main() -> None:
 
     # A terminal that lacks a letter of a name must not end a long run.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
+    # The libraries would draw a bar for each model that they load. Downloads have a bar of ours.
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     gc.set_threshold(100_000)  # A large index is millions of small objects, and none is garbage.
     with clear_endings():
         note_attempt(sys.argv[1:])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from benchmarks.datasets.dataset import joined
 from benchmarks.suites.plan import SuitePlan
 from benchmarks.suites.settings import Config, PoolSettings
 from benchmarks.suites.tree import models_in
@@ -37,6 +38,9 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
         f"Data: {sum(counts):,} training images in {class_sizes(counts)}; "
         f"{len(test):,} {config.score_on} images."
     ]
+    if plan.dataset.folds:
+        whole = len(seed.fold.train) + len(seed.fold.test)
+        notes[0] = f"Data: {whole:,} images in {len(counts):,} classes."
     if seed.validation:
         notes.append(f"Validation images: {seed.validation.source}.")
     for suite in run.suites:
@@ -44,7 +48,10 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
     if plan.headline == "balanced" and (config.score_on == "test" or len(set(test.counts)) > 1):
         notes.append("Classes differ in size, so the headline is the mean over them.")
     if not config.test_images_per_class and run.dataset.source:
-        notes += thin_classes_notes(trial.train, test)
+        # Where the test rotates, the seeds together are tested on every fold.
+        folds = [plan.dataset.for_seed(number).test for number in run.seeds]
+        tested = joined(*{id(fold): fold for fold in folds}.values())
+        notes += thin_classes_notes(trial.train, tested if plan.dataset.folds else test)
     if trial.backbone in config.backbones and config.backbones[trial.backbone].frozen:
         notes.append(f"{trial.backbone} is frozen: only its head is trained.")
     notes += (f"{trial.backbone}'s recipe: {n}" for n in budget_notes(trial.backbone, config))

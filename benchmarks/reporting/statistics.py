@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
 
 import numpy as np
 
@@ -78,9 +77,10 @@ def _strata(record: Record) -> dict[int, int]:
     """The size of each stratum, by a number that means the same class in every fold."""
     if not record.outcomes:
         return {}
-    classes = [label for label, tested in enumerate(record.classes["tested"]) if tested]
-    sizes = record.outcomes.strata
-    return dict(zip(classes if record.headline == "balanced" else count(), sizes, strict=False))
+    strata = record.outcomes.strata
+    if record.headline != "balanced" or "fold" not in record.provenance:
+        return dict(enumerate(strata))
+    return {label: size for label, size in enumerate(record.classes["tested"]) if size}
 
 
 def _over_images(pairs: Sequence[tuple[Record, Record]]) -> Interval | None:

@@ -59,7 +59,9 @@ class _Reader:
             self.listing.notes.append(f"The data is inside {top.path.relative_to(tree.path)}/.")
         splits = _split_folders(top)
         if splits and "train" not in splits:
-            raise InputError(f"{top.path} has folders for {' and '.join(splits)}, but none to train.")
+            raise InputError(
+                f"{top.path} has folders for {' and '.join(splits)}, but none to train."
+            )
         # Split folders that hold classes or tables of their own need no table beside them.
         needs_table = not splits or not all(map(_is_labelled, splits["train"]))
         if needs_table and self._read_tables([tree, top], top, None):

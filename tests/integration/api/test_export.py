@@ -78,7 +78,9 @@ def test_predict_gives_each_answer_of_the_record(backbone, settings, lopsided_ph
 
 def test_the_tutorial(lopsided_photos, hub_model, tmp_path):
     hub_model("transformers", "facebook/dinov2-small")
-    outputs = [invoke(*arguments) for arguments in commands(ROOT / "docs/tutorial-photos.md")]
+    steps = list(commands(ROOT / "docs/tutorial-photos.md"))
+    steps[1] += ["--in-process", "--set=backbones.dinov2-small.training.min_steps=200"]
+    outputs = [invoke(*arguments) for arguments in steps]
     assert [code for code, _ in outputs] == [0] * 5
     records = read_records(tmp_path / "runs/photos")
     assert sum(sum(record.classes["tested"]) for record in records) == 4 * 50

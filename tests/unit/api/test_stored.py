@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.api import Augmenter, InputError, MixedDataset
+from benchmarks.api import Augmenter, Classifier, InputError, MixedDataset
 from benchmarks.api.results import render_results
 from benchmarks.datasets.outside_pool import _rows
 from benchmarks.engine.models import SHIPPED
@@ -48,11 +48,22 @@ def test_an_adapter_draws_what_it_drew(stored):
     assert np.abs(np.subtract(*np.stack(drew).astype(int))).max() > 10
 
 
+def test_a_classifier_answers_as_it_did(stored):
+    answers = Classifier.load(stored / "classifier").probabilities([stored / "photos/a/0.png"])
+    assert answers[0].tolist() == pytest.approx([0.42227, 0.57773], abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("pattern", "old", "new", "opens"),
     [
         ("records/*", '"format":1', '"format":2', lambda f: render_results(f, "md", [])),
         ("adapter/*.json", '"format": 1', '"format": 2', lambda f: Augmenter.load(f / "adapter")),
+        (
+            "classifier/*.json",
+            '"format": 1',
+            '"format": 2',
+            lambda f: Classifier.load(f / "classifier"),
+        ),
         ("pool/*.jsonl", *NEWER_ROW, lambda f: list(_rows(f / "pool", 1))),
         ("pool/*.jsonl", *NEWER_ROW, lambda f: MixedDataset(f, f / "pool")),
     ],

@@ -342,3 +342,20 @@ def test_a_damaged_or_newer_record_is_named(tmp_path):
         (tmp_path / "records/a.json").write_text(text)
         code, _, errors, _ = command(tmp_path, "report", ".")
         assert code == 2 and message in errors[0]
+
+
+def test_rotating_folds_are_pooled_into_one_test():
+    hits = np.random.default_rng(0).random((2, 20)) < [[0.9], [0.4]]
+
+    def interval(parts):
+        records = [
+            record(name, seed, hits=row[part], provenance={"fold": f"{part}"})
+            for name, row in zip(("sca", "vanilla"), hits, strict=True)
+            for seed, part in enumerate(parts)
+        ]
+        vanilla, sca = experiments(records)[0].rows
+        return difference(sca, vanilla).over_images
+
+    folds = [slice(start, start + 4) for start in range(0, 20, 4)]
+    assert interval(folds) == interval([slice(0, 20)]) == interval([*folds, folds[0]]) is not None
+    assert interval(folds[:1]) is None
