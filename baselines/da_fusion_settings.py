@@ -33,7 +33,9 @@ class DaFusionSettings(EditSettings):
         self, counts: Sequence[int], generator: GeneratorSettings
     ) -> list[ComputeCost]:
         images = self.steps_per_class * self.images_per_class * len(counts)
-        return [ComputeCost(generator, 3 * images, steps=self.steps_for(counts))]
+        passes = min(self.classes_per_step, sum(map(bool, counts))) if self.one_class_a_pass else 1
+        steps = self.steps_for(counts)
+        return [ComputeCost(generator, 3 * images, steps=steps, micro_batches=passes)]
 
     def steps_for(self, counts: Sequence[int]) -> int:
         classes = sum(map(bool, counts))

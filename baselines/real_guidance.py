@@ -9,6 +9,10 @@ from methods.text.prompts import PLACE, photo_of, with_name
 
 
 class RealGuidance(Editor[RealGuidanceSettings]):
+    @property
+    def starts_from_noise(self) -> bool:
+        return self.settings.strengths == (1,)
+
     def rewrite(self, request: Request) -> Request:
         category = self.train.classes[request.target]
         return replace(request, prompt=with_name(photo_of(PLACE), category))

@@ -22,9 +22,9 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, encoding: str = "utf-8-sig") -> Iterator[str]:
     """As `read_text`, but one line at a time, so that the file may have any size."""
-    with _opened(path) as file:
+    with _opened(path, encoding) as file:
         while line := file.readline(LONGEST_LINE + 1):
             if len(line) > LONGEST_LINE:
                 raise InputError(
@@ -43,9 +43,9 @@ def refuse_too_large(path: Path) -> None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
+def _opened(path: Path, encoding: str = "utf-8-sig") -> Iterator[TextIO]:
     try:
-        with path.expanduser().open(encoding="utf-8-sig") as file:
+        with path.expanduser().open(encoding=encoding) as file:
             yield file
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}).") from error

@@ -95,8 +95,10 @@ def shrink_frozen(model: nn.Module) -> None:
 
 
 def memory() -> int:
-    """The GPU's, in bytes; 0 without one."""
-    return torch.cuda.mem_get_info()[1] if device().type == "cuda" else 0
+    """The bytes of the GPU that this process may use; 0 without one."""
+    if device().type != "cuda":
+        return 0
+    return int(torch.cuda.mem_get_info()[1] * torch.cuda.get_per_process_memory_fraction())
 
 
 def seed(number: int) -> None:

@@ -1,5 +1,6 @@
 """Staying within memory: a batch that shrinks to fit the GPU, and tensors that live on disk."""
 
+import gc
 import math
 import os
 import tempfile
@@ -24,6 +25,12 @@ def large_tensor(*shape: int) -> torch.Tensor:
         if hasattr(os, "posix_fallocate"):  # Otherwise a full disk shows as a bus error.
             os.posix_fallocate(file.fileno(), 0, size)
         return torch.from_numpy(np.memmap(file, np.float32, "w+", shape=shape))
+
+
+def release_gpu() -> None:
+    """Returns the memory of dropped models to the GPU, where other processes can have it."""
+    gc.collect()  # Models are full of reference cycles.
+    torch.cuda.empty_cache()
 
 
 class OomBackoff:

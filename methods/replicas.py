@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -12,6 +13,11 @@ import torch
 # diffusers, it would keep the group's threads running, and they can abort a process as it exits.
 import torch.distributed.nn
 from torch import Tensor, distributed
+
+PATIENCE = timedelta(hours=12)
+"""How long a replica waits for the others. NCCL's ten minutes are less than a pass over a large
+dataset may differ between them. One that dies stops the rest at once in any case."""
+NONE, DENSE, SPARSE = range(3)
 
 
 def rank() -> int:
@@ -36,7 +42,9 @@ def _join(index: int, function: Callable[[int], None], replicas: int, meeting: P
         backend = "nccl"
         torch.cuda.set_device(index)
     store = distributed.FileStore(str(meeting), replicas)
-    distributed.init_process_group(backend, store=store, rank=index, world_size=replicas)
+    distributed.init_process_group(
+        backend, store=store, rank=index, world_size=replicas, timeout=PATIENCE
+    )
     function(index)
     distributed.destroy_process_group()
 
@@ -45,12 +53,28 @@ def add_up(loss: Tensor, parameters: Sequence[Tensor]) -> None:
     """Sum the loss and the gradients over the replicas, in place."""
     if count() == 1:
         return
-    dense = {weight: weight.grad.to_dense() for weight in parameters if weight.grad is not None}
-    for transfer in [distributed.all_reduce(t, async_op=True) for t in (loss, *dense.values())]:
+    # A weight may have a gradient on only some replicas, and all must send the same tensors.
+    kinds = torch.tensor([_kind_of(weight.grad) for weight in parameters], device=loss.device)
+    distributed.all_reduce(kinds, distributed.ReduceOp.MAX)
+    used = [(w, kind) for w, kind in zip(parameters, kinds.tolist(), strict=True) if kind != NONE]
+    dense = [torch.zeros_like(w) if w.grad is None else w.grad.to_dense() for w, _ in used]
+    for transfer in [distributed.all_reduce(t, async_op=True) for t in (loss, *dense)]:
         transfer.wait()
-    for weight, gradient in dense.items():
-        if weight.grad is not None and weight.grad.is_sparse:
-            weight.grad = gradient.to_sparse(1)
+    for (weight, kind), gradient in zip(used, dense, strict=True):
+        weight.grad = gradient.to_sparse(1) if kind == SPARSE else gradient
+
+
+def _kind_of(gradient: Tensor | None) -> int:
+    if gradient is None:
+        return NONE
+    return SPARSE if gradient.is_sparse else DENSE
+
+
+def total(part: Tensor) -> Tensor:
+    """The sum of every replica's `part`."""
+    if count() > 1:
+        distributed.all_reduce(part)
+    return part
 
 
 def copy_from_first(tensors: Sequence[Tensor]) -> None:

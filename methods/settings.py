@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -24,6 +25,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Choice = bool | Literal["auto"]
 NonNegative = Annotated[float, Field(ge=0)]
 Strengths = Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1)]
+Solver = Literal["checkpoint", "dpm++", "dpm++-karras", "ddim", "euler-trailing", "lcm"]
 Spread = Literal["per_class", "per_image", "even"]
 """A pool's K·N images: K·n for a class of n, K of each image, or as many for every class."""
 
@@ -83,7 +85,8 @@ class Recipe(Settings):
 
     def compute_cost(self, model: "ModelSettings", images: int, stored: float = 0) -> "ComputeCost":
         """What it takes to train `model` on a set of that many `images`."""
-        return ComputeCost(model, 3 * self.images_for(images), stored, self.steps_for(images))
+        steps, micro_batches = self.steps_for(images), self.batch_size // self.pass_size
+        return ComputeCost(model, 3 * self.images_for(images), stored, steps, micro_batches)
 
     def shortened(self, share: float) -> Self:
         return self.changed(epochs=self.epochs * share, min_steps=math.ceil(self.min_steps * share))
@@ -143,12 +146,31 @@ class EncoderSettings(ModelSettings):
     """Passed to timm's `create_model`."""
 
 
+def _zero_is_off(guidance: object) -> object:
+    return 1.0 if guidance == 0 and guidance is not False else guidance
+
+
 class Sampling(Settings):
     steps: Annotated[int, Field(ge=1, le=999)] = 50
-    guidance: Annotated[float, Field(ge=1)] = 5.0
-    solver: Literal["checkpoint", "dpm++", "ddim"] = "checkpoint"
-    """The scheduler that the model comes with, DPM-Solver++, which needs fewer steps, or DDIM."""
+    guidance: Annotated[float, Field(ge=1), BeforeValidator(_zero_is_off)] = 5.0
+    """Both 1 and, as diffusers' docs write it, 0 mean no guidance."""
+    solver: Solver = "checkpoint"
+    """By default, the scheduler that the model comes with."""
+    lora: ModelSettings | None = None
+    """A LoRA that was distilled for few steps. It is fused only to render, and never trained."""
+    decoder: ModelSettings | None = None
+    """An `AutoencoderTiny`, which decodes in place of the VAE."""
     batch_size: PositiveInt = 8
+
+    @model_validator(mode="after")
+    def _each_is_one_file(self) -> Self:
+        if any(model.library != "files" or len(model.files) != 1 for model in self.models):
+            raise ValueError('lora and decoder take library = "files", and one name in files')
+        return self
+
+    @property
+    def models(self) -> list[ModelSettings]:
+        return [model for model in (self.lora, self.decoder) if model]
 
     @property
     def passes(self) -> int:
@@ -178,6 +200,8 @@ class ComputeCost:
     """The weights that are saved, as a share of the model's."""
     steps: int = 0
     """Optimiser steps, if it trains the model."""
+    micro_batches: int = 1
+    """Those of one step, which is how many GPUs it can keep busy."""
 
 
 class LearnerSettings(Settings):

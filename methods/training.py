@@ -61,6 +61,8 @@ def optimise(
     The recipe's clipping is of all gradients, or of those of `clipped`.
     """
     trained = [p for p in model.parameters() if p.requires_grad]
+    for weight in trained:  # A generator's layers are loaded in 16 bits, in which steps vanish.
+        weight.data = weight.data.float()
     optimiser = optimiser or make_optimiser(recipe, model, trained)
     peak_lrs = [group["lr"] for group in optimiser.param_groups]
     scaler = torch.GradScaler(hardware.device().type, enabled=hardware.dtype() == torch.float16)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from methods import replicas
 from methods.data.encoding_cache import EncodingCache
 from methods.data.images import ImageSet
 from methods.data.mixture import epoch_batch, real_batch
@@ -44,9 +45,7 @@ class AdapterTraining:
 
     def run(self) -> None:
         if self.settings.null_concept == "mean":
-            batches = in_batches("concepts", len(self.train), 64)
-            sums = [self.concepts(plain_views(self.train, batch))[0].sum(0) for batch in batches]
-            self.adapter.null_concept.copy_(torch.stack(sums).sum(0) / len(self.train))
+            self.adapter.null_concept.copy_(self._mean_concept())
         if self.settings.whitening:
             self.whitening = Whitening.of(self._weighted_concepts(), self.settings.whitening)
         recipe = self.settings.training
@@ -56,6 +55,15 @@ class AdapterTraining:
         )
         if self.whitening:
             self.whitening.fold_into(self.adapter.first_layer)
+
+    def _mean_concept(self) -> Tensor:
+        """Each replica embeds its share of the images."""
+        share = range(replicas.rank(), len(self.train), replicas.count())
+        batches = in_batches("concepts", len(share), 64)
+        views = (plain_views(self.train, (share[i] for i in batch)) for batch in batches)
+        sums = [self.concepts(batch)[0].sum(0) for batch in views]
+        part = torch.stack(sums).sum(0) if sums else torch.zeros_like(self.adapter.null_concept)
+        return replicas.total(part) / len(self.train)
 
     def _weighted_concepts(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Every class weighs the same, so that the rare ones' directions count."""

@@ -18,6 +18,7 @@ from methods.text.settings import KEYS
 from methods.workspace import Workspace, working_in
 from tests.helpers import tiny_models
 from tests.helpers.endpoint import KEY, Endpoint
+from tests.helpers.hub import Hub
 from tests.helpers.manual import ROOT
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -83,6 +84,21 @@ def endpoint(monkeypatch):
     for name in KEYS.values():
         monkeypatch.setenv(name, KEY)
     with Endpoint() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """An empty hub on loopback, in place of the real one."""
+    from huggingface_hub import constants
+
+    with Hub() as server:
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield server
         server.shutdown()
 

@@ -79,7 +79,7 @@ def _uses_stand_in(method: Entry, config: Config) -> bool:
 class AugmentRun:
     def __init__(self, run: RunSpec, cache: Path, preview: bool, console: Console) -> None:
         source, self.console = run.dataset.source, console
-        self.preview, self.dry_run = preview, run.execution.dry_run
+        self.preview, self.run = preview, run
         # What the manifest's sources are relative to.
         self.photos = source if isinstance(source, Path) else cache.resolve()
         self.photos = self.photos if self.photos.is_dir() else self.photos.parent
@@ -102,8 +102,11 @@ class AugmentRun:
     def carry_out(self, out: Path, model: Path | None) -> bool:
         """Shows the plan, and then runs it or estimates it. Returns whether nothing failed."""
         self._show_plan()
-        if self.dry_run:
+        if self.run.execution.dry_run:
             self.preflight.show_estimate()
+            return True
+        if self.run.execution.download_only:
+            self.preflight.download()
             return True
         self.preflight.get_ready()
         if execute(self.targets, self.plan.graph, self.console):
@@ -123,6 +126,7 @@ class AugmentRun:
         lines = [
             f"Photos: {len(train):,} in {class_sizes(train.counts)}. Meta-class: {metas}.",
             class_names(train),
+            *self.run.difference_notes(),
             *self.plan.dataset.notes,
             f"To make: {pool_size(train.counts, config.pool_for(self.method))}.",
             *(f"{self.method.title}: {n}" for n in generation_notes(self.method, train, config)),

@@ -9,15 +9,17 @@ from rich.filesize import decimal
 from benchmarks.engine.cluster import refuse_oversized, refuse_unseen
 from benchmarks.engine.execute import check_cache
 from benchmarks.engine.graph import Graph, Stage, Targets
-from benchmarks.engine.models import fetch
+from benchmarks.engine.models import Model, fetch
 from benchmarks.engine.reuse import EarlierOutput
 from benchmarks.reporting.experiments import grouped
+from benchmarks.reporting.rates import Rates
 from benchmarks.reporting.verdict import duration
 from benchmarks.stages import specs
 from benchmarks.suites.run_spec import RunSpec
 from benchmarks.suites.tree import models_in
 from methods import registry
 from methods.errors import InputError, few
+from methods.settings import ModelSettings
 from methods.text.settings import KEYS, Endpoint
 
 NAMED_CHANGES = 6
@@ -32,7 +34,7 @@ class Preflight:
         """Raises InputError with every model that cannot be found. None is ever swapped."""
         self.graph, self.targets, self.console = graph, targets, console
         if run:
-            _refuse_missing_models(run, graph)
+            refuse_missing_models(run, graph.models.found)
         self._refuse_unchosen()
         check_cache(targets, console)
         self.stages = targets.missing()
@@ -47,11 +49,21 @@ class Preflight:
 
         # One repository may serve two libraries.
         to_download = sum({m.folder: m.to_download for m in self.models.values()}.values())
+        rates = Rates.read(self.graph.cache)
         self.console.print("Estimate", style="bold")
-        for line in estimate(self.stages, self.graph.machine, to_download):
+        for line in estimate(self.stages, self.graph.machine, to_download, rates):
             self.console.print(f"  {line}")
         if self.graph.photos.unread:
             self.console.print("  The photos were found but not read. The run checks them first.")
+
+    def download(self) -> None:
+        """Fetches every model of the plan, and nothing else, as on a login node."""
+        needed = {name for stage in self.targets.lineage for name in stage.models}
+        found = self.graph.models.found
+        download_models({s: found[s] for s in found if s.model in needed}, self.console)
+        self.console.print(
+            f"All its models are here ({len(needed)}). It can run with HF_HUB_OFFLINE=1."
+        )
 
     def get_ready(self) -> None:
         writers = (s.spec.writer for s in self.stages if isinstance(s.spec, specs.WritePrompts))
@@ -63,10 +75,7 @@ class Preflight:
                     f"prompts.endpoint needs its key in the environment variable {key}. For a "
                     "server that takes none, any value will do."
                 )
-        for settings, model in self.models.items():
-            if model.to_download:
-                self.console.print(f"Downloading {settings.model} ({decimal(model.to_download)})")
-                fetch(settings, model)
+        download_models(self.models, self.console)
         if cluster and self.stages:
             refuse_unseen(self.stages, keys)
         for choice, verb in (("reuse", "Reusing"), ("redo", "Redoing")):
@@ -107,8 +116,17 @@ def _describe_earlier(outputs: Mapping[Stage, EarlierOutput]) -> Iterator[str]:
         yield f"{kind} ({owners}; {count}). Changed since: {few(changes, NAMED_CHANGES)}."
 
 
-def _refuse_missing_models(run: RunSpec, graph: Graph) -> None:
-    problems = {s.model: model.problem for s, model in graph.models.found.items() if model.problem}
+def download_models(models: Mapping[ModelSettings, Model], console: Console) -> None:
+    for settings, model in models.items():
+        if model.to_download:
+            console.print(f"Downloading {settings.model} ({decimal(model.to_download)})")
+            fetch(settings, model)
+
+
+def refuse_missing_models(run: RunSpec, models: Mapping[ModelSettings, Model]) -> None:
+    problems = {
+        settings.model: model.problem for settings, model in models.items() if model.problem
+    }
     if not problems:
         return
     unused = {entry.name for entry in registry.entries() if entry not in run.methods}

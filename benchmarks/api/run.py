@@ -60,6 +60,9 @@ class SuiteRun:
         if self.spec.execution.dry_run:
             self.preflight.show_estimate()
             return True
+        if self.spec.execution.download_only:
+            self.preflight.download()
+            return True
         return run_all([self])
 
     def show_plan(self) -> None:
@@ -74,6 +77,7 @@ class SuiteRun:
         }
         lines = [f"{name}: {', '.join(items)}." for name, items in lists.items() if items]
         stages = f"{len(self.preflight.stages)} of {len(self.targets.lineage)} stages to run"
+        lines += run.difference_notes()
         lines.append(class_names(self.plan.dataset.train))
         lines += [*self.shown_notes, f"Work: {len(self.trials)} trials, {stages}, {machine}."]
         title = f"{run.suite.name} on {run.dataset.title}, profile {run.profile}"

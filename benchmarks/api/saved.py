@@ -55,6 +55,12 @@ class Fitted:
         generator, _, sampling = plan.config.generation(method)
         folders = dict(job.models)
         needed: dict[str, Needed] = {}
+        for settings in sampling.models if method.uses_generator else ():
+            # The fit needs none of these, and the saved model renders with them.
+            if (found := plan.graph.models.find(settings)).problem:
+                raise InputError(f"Could not find the model '{settings.model}': {found.problem}.")
+            fetch(settings, found)
+            folders[settings.model] = found.folder
         if base:
             folders[generator.model] = base.folder
         for settings, model in plan.graph.models.found.items():

@@ -121,7 +121,7 @@ class TuneRun:
         trials = sum(len(attempt.trials) for tries in searches for attempt in tries)
         lines.append(f"Work: {trials} trials, {to_run} stages to run, {self.graph.machine}.")
         title = f"tune {run.suite.name} on {run.dataset.title}, profile {run.profile}"
-        show_plan(self.console, title, lines)
+        show_plan(self.console, title, [*self.run.difference_notes(), *lines])
 
     def _report(self, searches: Sequence[Sequence[Try]]) -> None:
         every, best = self._tables(searches)

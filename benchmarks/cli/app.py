@@ -6,7 +6,7 @@ from typer import Typer
 
 COMMANDS = (
     *("run", "tune", "reproduce", "report", "check", "augment", "data", "fidelity"),
-    *("export", "predict", "list", "ui", "cache", "speed", "pretrain"),
+    *("export", "predict", "doctor", "list", "ui", "cache", "speed", "pretrain"),
 )
 """Each is the function of that name in the module of that name, but for these."""
 ELSEWHERE = {"list": "listing:list_everything", "speed": "speed.command:speed"}

@@ -33,10 +33,13 @@ def augment(
     reuse: options.Reuse = "",
     redo: options.Redo = "",
     dry_run: options.DryRun = False,
+    download_only: options.DownloadOnly = False,
 ) -> None:
     """Make new images of your own photos' classes."""
     given = options.given_settings(assignments, meta_class)
-    execution = Execution(cluster, choices=Choices.parse(reuse, redo), dry_run=dry_run)
+    execution = Execution(
+        cluster, choices=Choices.parse(reuse, redo), dry_run=dry_run, download_only=download_only
+    )
     run = run_for_photos(folder, method, profile, seed, file, given, execution)
     out, cache, save_model = augment_folders(Path(folder), out, cache, save_model, preview)
     exit_unless(AugmentRun(run, cache, preview, console).carry_out(out, save_model))

@@ -69,7 +69,8 @@ def note_attempt(arguments: Sequence[str]) -> None:
 
     It reads `--out` by itself, since the command's parser may refuse another option.
     """
-    if arguments[:1] not in (["run"], ["reproduce"]) or {"--help", "--dry-run"} & {*arguments}:
+    runs_nothing = {"--help", "--dry-run", "--show-settings", "--download-only"} & {*arguments}
+    if arguments[:1] not in (["run"], ["reproduce"]) or runs_nothing:
         return
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--out", nargs="?", type=Path)

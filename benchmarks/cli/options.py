@@ -31,6 +31,12 @@ Cache = Annotated[Path | None, Option(help="Where stages' outputs go. [default: 
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show the plan with its time and disk, and stop.")
 ]
+DownloadOnly = Annotated[
+    bool, Option("--download-only", help="Fetch the models that it needs, and stop.")
+]
+ShowSettings = Annotated[
+    bool, Option("--show-settings", help="A dry run that first prints the resolved settings.")
+]
 Cluster = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="An existing Ray cluster, whose nodes all see the cache."),

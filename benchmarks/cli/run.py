@@ -33,10 +33,14 @@ def run(
     reuse: options.Reuse = "",
     redo: options.Redo = "",
     dry_run: options.DryRun = False,
+    show_settings: options.ShowSettings = False,
+    download_only: options.DownloadOnly = False,
 ) -> None:
     """Run a suite and print its table. Vanilla is always included."""
     chosen, entry, named = find_suite(suite), find_dataset(dataset), comma_separated(methods)
-    execution = Execution(cluster, in_process, Choices.parse(reuse, redo), dry_run)
+    execution = Execution(
+        cluster, in_process, Choices.parse(reuse, redo), dry_run or show_settings, download_only
+    )
     if chosen.default_methods and not named:
         left_out = load_config(default_profile(profile, entry, execution), entry, chosen).left_out
         for method in chosen.default_methods:
@@ -55,6 +59,8 @@ def run(
         file=file,
         assignments=options.given_settings(assignments, meta_class),
         execution=execution,
-    )
+    ).with_copies()
+    if show_settings:
+        console.print(spec.as_toml())
     folders = result_folders(data_root, out, cache, [spec])
-    exit_unless(SuiteRun(spec.with_copies(), folders, console).carry_out())
+    exit_unless(SuiteRun(spec, folders, console).carry_out())

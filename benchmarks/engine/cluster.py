@@ -105,9 +105,9 @@ def refuse_unseen(stages: Sequence[Stage], variables: Sequence[str]) -> None:
     """Every node must have the models, the photos, our code and these environment variables."""
     jobs = [stage.job for stage in stages]
     paths = {folder for job in jobs for folder in job.models.values()}
-    sets = (
-        value for job in jobs for value in vars(job.spec).values() if isinstance(value, ImageSet)
-    )
+    arguments = [value for job in jobs for value in vars(job.spec).values()]
+    paths |= {value for value in arguments if isinstance(value, Path)}  # Such as DreamSim's folder.
+    sets = (value for value in arguments if isinstance(value, ImageSet))
     paths |= {p.path for images in sets for p in images.pictures[:1] if isinstance(p, ImageFile)}
     # A stage's targets go together, since its function decides which of a method's code counts.
     ours = {tuple(name for name in job.code.targets if not is_plug_in(name)) for job in jobs}
@@ -169,7 +169,7 @@ def plan_problems(
     paths: Sequence[Path], code: Sequence[Code], variables: Sequence[str]
 ) -> list[str]:
     problems = [
-        f"it cannot see {path}. Keep the data and HF_HOME on a shared disk."
+        f"it cannot see {path}. Keep the data, HF_HOME and quality.dreamsim on a shared disk."
         for path in paths
         if not path.exists()
     ]

@@ -198,7 +198,7 @@ class Graph:
             models={name: model.folder for name, model in models.items()},
             machine=self.machine if spec.runs_model else self.machine.without_gpu,
             code=code,
-            replicas=self.machine.replicas if spec.can_replicate else 1,
+            replicas=spec.useful_workers(most) if (most := self.machine.replicas) > 1 else 1,
             inputs=tuple(stage.folder for stage in inputs),
             memory=self.machine.memory or memory_for(sum(model.size for model in models.values())),
             files={path: stamp_of(path) for path in paths if path.is_file()},

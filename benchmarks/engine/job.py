@@ -1,6 +1,5 @@
 """Runs one stage into the cache, in this process."""
 
-import gc
 import json
 import os
 import shutil
@@ -110,7 +109,9 @@ class JobRunner:
         if self.family != (family := (job.spec.function, job.inputs)):
             self.family, self.kept = family, {}
             if job.needs.gpus:
-                gc.collect()  # The last stage's models are full of reference cycles.
+                from methods.memory import release_gpu  # It imports torch.
+
+                release_gpu()
         _run_job(job, on_progress, self.kept)
 
 

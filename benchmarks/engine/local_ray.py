@@ -54,6 +54,8 @@ def local_ray(machine: Machine) -> Iterator[None]:
                     address="local",
                     include_dashboard=False,
                     num_cpus=machine.slots * machine.threads,
+                    # Ray's own count may be lower than torch's, and a stage would wait for ever.
+                    num_gpus=machine.slots if machine.device == "cuda" else 0,
                     object_store_memory=OBJECT_STORE_BYTES,
                     log_to_driver=False,
                     logging_level=logging.CRITICAL,

@@ -100,7 +100,7 @@ class Machine:
         return replace(self, device="cpu", threads=1)
 
     def __str__(self) -> str:
-        spread = f", each training spread over {self.replicas}" if self.replicas > 1 else ""
+        spread = f", each training spread over up to {self.replicas}" if self.replicas > 1 else ""
         at_once = "in this process" if self.in_process else f"{self.slots} at a time"
         cluster = f" of the cluster {self.cluster}" if self.cluster else ""
         return f"{at_once} on {self.device.upper()}{cluster} in {self.precision}{spread}"

@@ -1,5 +1,6 @@
 """What a stage is: a typed specification of its arguments, with its properties and its cost."""
 
+import math
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Any, dataclass_transform
 
 from methods.loading import is_file, resolve
-from methods.settings import ComputeCost, Settings
+from methods.settings import ComputeCost, GeneratorSettings, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,14 @@ class StageSpec:
     def can_replicate(self) -> bool:
         """Whether it is a training that may be spread over several workers."""
         return False
+
+    def useful_workers(self, most: int) -> int:
+        """The fewest workers, up to `most`, that finish a step as soon as `most` would."""
+        trainings = [cost for cost in self.compute_costs() if cost.steps and self.can_replicate]
+        # Beside a generator's training, any other takes little time.
+        largest = [c for c in trainings if isinstance(c.model, GeneratorSettings)] or trainings
+        passes = max((cost.micro_batches for cost in largest), default=1)
+        return math.ceil(passes / math.ceil(passes / most))
 
     @property
     def image_count(self) -> int:

@@ -1,7 +1,6 @@
 """What a plan will cost, from its models' configurations alone: no weights are read."""
 
 import logging
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.engine.graph import Stage
 from benchmarks.engine.machine import Machine
+from benchmarks.reporting.rates import Rates, image_bytes, work_of
 from benchmarks.reporting.verdict import duration
 from benchmarks.stages import specs
 from methods import hardware
@@ -28,7 +28,8 @@ from methods.workspace import Workspace, locate, working_in
 
 UTILISATION = (0.5, 0.08)
 """The share of its peak that a device keeps up: with large models, and with small ones."""
-PNG_BYTES_PER_PIXEL = 2
+TRAINED_BYTES = 16
+"""For each trained weight: itself in float32, its gradient, and AdamW's two averages."""
 
 
 @dataclass(frozen=True)
@@ -89,29 +90,48 @@ def _parameters(model: nn.Module) -> int:
     return sum(weight.numel() for weight in model.parameters())
 
 
-def estimate(stages: Sequence[Stage], machine: Machine, to_download: int) -> list[str]:
+def estimate(
+    stages: Sequence[Stage], machine: Machine, to_download: int, rates: Rates | None = None
+) -> list[str]:
     sizes: dict[str, Size] = {}
-    flop = stored = images = 0.0
+    flop = stored = images = memory = 0.0
+    weight_bytes = getattr(torch, machine.precision).itemsize
     for stage in stages:
-        spec = stage.spec
-        count = spec.image_count if isinstance(spec, specs.Render) else 0
+        spec, held, decoded = stage.spec, 0.0, 0
+        if isinstance(spec, specs.Render):
+            sides = [spec.stored_size, spec.generator.size if spec.generator else None]
+            side = min([*filter(None, sides)] or load(spec.train.pictures[0], 256).size)
+            images += spec.image_count * image_bytes(side)
+            # A tiny decoder's arithmetic is too little to count.
+            decoded = 0 if spec.sampling and spec.sampling.decoder else spec.image_count
         for cost in spec.compute_costs():
             if (key := cost.model.model_dump_json()) not in sizes:
                 with working_in(Workspace(precision="float32", models=stage.job.models)):
                     sizes[key] = measure(cost.model)
-            flop += cost.passes * sizes[key].flop + count * sizes[key].decoding
+            flop += cost.passes * sizes[key].flop + decoded * sizes[key].decoding
             stored += 4 * cost.stored * sizes[key].parameters
-        if isinstance(spec, specs.Render):
-            sides = [spec.stored_size, spec.generator.size if spec.generator else None]
-            side = min([*filter(None, sides)] or load(spec.train.pictures[0], 256).size)
-            images += count * 4096 * math.ceil(PNG_BYTES_PER_PIXEL * side**2 / 4096)
-    flops = peak_flops(machine) * machine.slots
-    fastest, slowest = (duration(flop / (flops * share)) for share in UTILISATION)
-    lines = [
-        f"Compute: about {flop / 1e12:,.0f} TFLOP, which is {fastest} to {slowest} here.",
+            held += (weight_bytes + TRAINED_BYTES * cost.stored) * sizes[key].parameters
+        memory = max(memory, held)
+    measured = rates and rates.total(item for stage in stages for item in work_of(stage.spec))
+    lines = [f"Compute: about {flop / 1e12:,.0f} TFLOP, which is "]
+    if rates and measured and measured.seconds and not measured.unmeasured:
+        lines[0] += (
+            f"{duration(measured.seconds)} of one worker, at the rates that `doctor` measured on "
+            f"{rates.machine}."
+        )
+        lines.append(f"Memory: {decimal(measured.peak_bytes)} for a worker, as `doctor` measured.")
+    else:
+        flops = peak_flops(machine) * machine.slots
+        fastest, slowest = (duration(flop / (flops * share)) for share in UTILISATION)
+        lines[0] += f"{fastest} to {slowest} here. `doctor` measures these models' rates."
+        lines.append(
+            f"Memory: at least {decimal(int(memory))} for a worker's main weights and optimiser "
+            "state, by arithmetic. Activations come on top."
+        )
+    lines.append(
         f"Disk: about {decimal(int(images))} of images and {decimal(int(stored))} of weights, "
-        f"and {decimal(to_download)} to download.",
-    ]
+        f"and {decimal(to_download)} to download."
+    )
     writing = (stage.spec for stage in stages if isinstance(stage.spec, specs.WritePrompts))
     if requests := sum(spec.replies for spec in writing if isinstance(spec.writer, Endpoint)):
         lines.append(f"Endpoint: at least {requests:,} requests.")

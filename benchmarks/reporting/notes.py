@@ -1,8 +1,10 @@
 """What a reader must know of a run's data and models, said before it starts and in its records."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from benchmarks.datasets.dataset import joined
+from benchmarks.stages.specs import Train
 from benchmarks.suites.plan import SuitePlan
 from benchmarks.suites.settings import Config, PoolSettings
 from benchmarks.suites.tree import models_in
@@ -10,9 +12,10 @@ from benchmarks.suites.trial import Trial
 from methods.data.images import ImageSet
 from methods.entry import MORE_REAL, Entry
 from methods.errors import few
-from methods.settings import EditSettings
+from methods.settings import EditSettings, Recipe
 
 NAMED_CLASSES = 6
+MOSTLY_DRAWN = 0.5
 TOO_FEW = 5
 """With fewer test images, one of them moves a class's accuracy by 25 points or more."""
 
@@ -67,6 +70,16 @@ def class_sizes(counts: Sequence[int]) -> str:
     return f"{len(counts):,} classes, {sizes} a class"
 
 
+def drawn_share(trial: Trial) -> float | None:
+    """The expected share of its pool that a trial's classifier sees at least once."""
+    spec = trial.classifier.spec if trial.classifier else None
+    settings = spec.learner.settings if isinstance(spec, Train) else getattr(spec, "settings", None)
+    recipe, fraction = getattr(settings, "training", None), trial.mixing.synthetic_fraction
+    if not (isinstance(recipe, Recipe) and trial.pool and trial.pool.image_count and fraction):
+        return None
+    return 1 - math.exp(-fraction * recipe.images_for(len(trial.train)) / trial.pool.image_count)
+
+
 def method_notes(trial: Trial, config: Config, is_point: bool) -> list[str]:
     """Each follows the method's name. A point of a sweep states its pool in its title."""
     method, train, pool, notes = trial.method, trial.train, trial.pool_settings, []
@@ -74,6 +87,11 @@ def method_notes(trial: Trial, config: Config, is_point: bool) -> list[str]:
         draw = ", from each image's own variants" if pool.own_variants else ""
         size = ("at most " if method.folder else "") + pool_size(train.counts, pool)
         notes.append(f"{size}, P = {pool.synthetic_fraction:g}{draw}; {pool.policy} policy.")
+    if (share := drawn_share(trial)) is not None and share < MOSTLY_DRAWN:
+        notes.append(
+            f"training draws only about {share:.0%} of the pool, so the rest is made for nothing. "
+            "Raise the classifier's training.min_steps, or make a smaller pool."
+        )
     if method.folder:
         notes.append("made by another tool, so what its generator saw is not known.")
     if method.name == MORE_REAL:
@@ -110,9 +128,8 @@ def generation_notes(method: Entry, train: ImageSet, config: Config) -> Iterator
         generator, tuning, sampling = config.generation(method)
         tuned = ", tuned on the training images" if tuning else ""
         note = f"{generator.model}{tuned}; {generator.size} px, {sampling.steps} steps, "
-        others = dict.fromkeys(
-            models_in(config.of(method).model_dump(exclude={"generator"})).values()
-        )
+        named = models_in(config.of(method).model_dump(exclude={"generator"})).values()
+        others = dict.fromkeys([*(model.model for model in sampling.models), *named])
         note += f"guidance {sampling.guidance:g}"
         if isinstance(settings := config.of(method), EditSettings):
             note += f", strength {' or '.join(f'{value:g}' for value in settings.strengths)}"

@@ -10,7 +10,6 @@ from benchmarks.stages import specs
 from benchmarks.stages.classifier_model import load_features, load_head, load_learner, save_features
 from benchmarks.stages.metrics import Predictions, score
 from benchmarks.stages.outputs import SCORES
-from methods.data.images import load_square
 from methods.encoders import load_encoder
 from methods.learners import encode
 from methods.seeds import random_for
@@ -36,7 +35,8 @@ def evaluate(out: Path, spec: specs.Evaluate) -> None:
 
 
 def question_vlm(out: Path, spec: specs.QuestionVlm) -> None:
-    from benchmarks.stages.vlm_model import UNREADABLE, VISION, Vlm, ask  # It is slow to import.
+    # It is slow to import.
+    from benchmarks.stages.vlm_model import UNREADABLE, VISION, Vlm, ask, whole_image
 
     settings, test, guesses = spec.settings, spec.test, []
     assert settings.model
@@ -47,7 +47,7 @@ def question_vlm(out: Path, spec: specs.QuestionVlm) -> None:
         # A seed's questions are the same for every method.
         rngs = {i: random_for(spec.seed, "question", i) for i in batch}
         questions = [ask(test.labels[i], test.classes, settings.choices, rngs[i]) for i in batch]
-        images = [load_square(test.pictures[i], settings.size) for i in batch]
+        images = [whole_image(test.pictures[i], settings.size) for i in batch]
         replies = vlm.reply(images, [question.text for question in questions])
         guesses += [q.read(reply) for q, reply in zip(questions, replies, strict=True)]
     scores = score(Predictions(np.array(guesses), np.array(test.labels), spec.class_groups))

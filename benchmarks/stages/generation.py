@@ -27,7 +27,7 @@ def tune(out: Path, spec: specs.TuneGenerator) -> None:
     from methods.diffusion.base import DiffusionBase
     from methods.diffusion.tuning import tune_base
 
-    base = DiffusionBase.load(spec.generator)
+    base = DiffusionBase.load(spec.generator, exact=True)
     tune_base(base, captioned(spec.train, spec.captions), spec.recipe, spec.seed)
     base.save(out)
 

@@ -1,5 +1,6 @@
 """Qwen2.5-VL, and the multiple-choice questions that it is asked."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,13 +16,15 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from benchmarks.stages.model_settings import VlmSettings
 from methods import hardware
-from methods.data.images import Category
+from methods.data.images import Category, Picture, load
 from methods.model_files import NO_CODE
 from methods.workspace import locate
 
 UNREADABLE = -1
 _ANSWER = re.compile(r"<answer>\s*([A-Z])(?:[.):][^<]*)?\s*</answer>")
 MAX_TOKENS = 32
+PATCH = 28
+"""Qwen makes one token of each square of so many pixels."""
 VISION = "vision.safetensors"
 
 
@@ -55,6 +58,14 @@ def ask(
         "with your answer wrapped in this format: <answer> LETTER </answer>."
     )
     return Question(text, options)
+
+
+def whole_image(picture: Picture, size: int) -> Image.Image:
+    """In its own shape, with about `size` squared pixels. A crop would cut off its ends."""
+    image = load(picture, size)
+    scale = size / math.sqrt(image.width * image.height)
+    width, height = (PATCH * max(1, round(scale * side / PATCH)) for side in image.size)
+    return image.resize((width, height), Image.Resampling.BICUBIC)
 
 
 class Vlm:

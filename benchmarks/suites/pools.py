@@ -126,7 +126,7 @@ class PoolPlan:
     def _written_prompts(self, writer: Endpoint | TextModelSettings) -> list[Stage]:
         # The counts are from before any cut, so that all seeds share the prompts.
         counts, classes = self.config.pool.counts(self.dataset.train.counts), self.train.classes
-        wanted = [min(count, self.config.prompts.per_class or count) for count in counts]
+        wanted = self.config.prompts.wanted(counts)
         runs = (slice(*span) for span in spans(len(classes), PROMPT_SHARD))
         shards = (
             specs.WritePrompts(classes=classes[r], wanted=wanted[r], writer=writer) for r in runs

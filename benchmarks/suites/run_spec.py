@@ -1,5 +1,6 @@
 """The specification of a run: all that the user asked for, checked before any data is read."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -13,7 +14,7 @@ from benchmarks.engine.graph import Graph
 from benchmarks.engine.machine import GIB, Machine, has_gpu
 from benchmarks.engine.photos import Photos
 from benchmarks.engine.reuse import Choices
-from benchmarks.suites.config import Assignment, find_profile, load_config
+from benchmarks.suites.config import Assignment, as_toml, find_profile, load_config
 from benchmarks.suites.registry import SUITES
 from benchmarks.suites.settings import Config, PoolSettings
 from benchmarks.suites.suite import Protocol, Study, Suite
@@ -47,6 +48,7 @@ class Execution:
     in_process: bool = False
     choices: Choices = field(default_factory=Choices)
     dry_run: bool = False
+    download_only: bool = False
 
     def __post_init__(self) -> None:
         if self.cluster and self.in_process:
@@ -81,8 +83,8 @@ class RunSpec:
     rebalancers: list[Entry]
     backbones: list[str]
     seeds: list[int]
-    changed: list[str]
-    """The settings that differ from the profile's, of those that can move a result."""
+    differences: dict[str, Any]
+    """The settings that differ from the profile's, with their values."""
     execution: Execution
     file: Path | None
     assignments: Sequence[Assignment]
@@ -113,7 +115,7 @@ class RunSpec:
             protocol = SUITES[suite.settings(config).protocol]
             config = load_config(profile, dataset, protocol, file, assignments)
         assert isinstance(protocol, Protocol)
-        changed = _changed(config, load_config(profile, dataset, protocol))
+        differences = _differences(config, load_config(profile, dataset, protocol))
         backbones, config = suite.choose_backbones(backbones, config, protocol)
         run = cls(
             suite=suite,
@@ -125,13 +127,31 @@ class RunSpec:
             rebalancers=second_stages,
             backbones=backbones,
             seeds=list(seeds),
-            changed=changed,
+            differences=differences,
             execution=execution,
             file=file,
             assignments=assignments,
         )
         run._refuse_misfits()
         return run
+
+    @property
+    def changed(self) -> list[str]:
+        """The keys of those `differences` that can move a result."""
+        return [key for key in self.differences if key.partition(".")[0] not in NEUTRAL]
+
+    def difference_notes(self) -> list[str]:
+        values = (f"{key} = {json.dumps(value)}" for key, value in self.differences.items())
+        return [f"Differs from the profile: {', '.join(values)}."] if self.differences else []
+
+    def as_toml(self) -> str:
+        """The resolved settings, without the tables of methods and backbones that it lacks."""
+        used = (*self.methods, *self.rebalancers)
+        unused = {entry.name for entry in registry.entries() if entry not in used}
+        tree = self.config.model_dump(mode="json", exclude=unused)
+        wanted = {*self.backbones, self.config.backbone}
+        tree["backbones"] = {name: s for name, s in tree["backbones"].items() if name in wanted}
+        return f"# {self.suite.name} on {self.dataset.name}, {self.profile}\n{as_toml(tree)}"
 
     @property
     def suites(self) -> list[Suite[Any]]:
@@ -204,7 +224,8 @@ class RunSpec:
     def open(self, data_root: Path, cache: Path, only_train: bool = False) -> tuple[Dataset, Graph]:
         """Reads the dataset's index and looks at the machine. Returns an empty graph for them."""
         config, execution, cache = self.config, self.execution, cache.resolve()
-        photos = Photos(cache, READ_IN_A_DRY_RUN if execution.dry_run else None)
+        runs_nothing = execution.dry_run or execution.download_only
+        photos = Photos(cache, READ_IN_A_DRY_RUN if runs_nothing else None)
         dataset = open_dataset(self.dataset, data_root, config.own_data, photos, only_train)
         classes = _with_meta_classes(dataset.train.classes, config)
         folds = tuple((replace(train, classes=classes), test) for train, test in dataset.folds)
@@ -219,9 +240,10 @@ def default_profile(named: str | None, dataset: DatasetEntry, execution: Executi
     return find_profile(named or dataset.profile or ("gpu" if execution.has_gpus() else "cpu"))
 
 
-def _changed(config: Config, usual: Config) -> list[str]:
-    ours, theirs = (dict(flatten(c.model_dump(exclude=NEUTRAL))) for c in (config, usual))
-    return sorted(key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key))
+def _differences(config: Config, usual: Config) -> dict[str, Any]:
+    ours, theirs = (dict(flatten(c.model_dump(mode="json"))) for c in (config, usual))
+    keys = sorted(ours.keys() | theirs.keys())
+    return {key: ours.get(key) for key in keys if ours.get(key) != theirs.get(key)}
 
 
 def _with_meta_classes(classes: Sequence[Category], config: Config) -> tuple[Category, ...]:

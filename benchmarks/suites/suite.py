@@ -12,7 +12,7 @@ from benchmarks.suites.tree import Tree
 from benchmarks.suites.trial import SeedPlan, Trial, TrialSpec, lay_out_trial
 from methods.data.images import ImageSet
 from methods.entry import Entry
-from methods.settings import Settings
+from methods.settings import ComputeCost, LearnerSettings, Settings
 
 if TYPE_CHECKING:
     from benchmarks.suites.run_spec import RunSpec
@@ -126,6 +126,19 @@ class Protocol(Suite[S]):
 
     def trial(self, plan: SeedPlan, spec: TrialSpec) -> Trial:
         return lay_out_trial(plan, spec)
+
+    def training_costs(
+        self, config: Config, spec: TrialSpec, train: ImageSet, pool: int
+    ) -> list[ComputeCost]:
+        """What it takes to train a trial's model, with a `pool` of so many images."""
+        settings = config.backbones[spec.backbone]
+        if spec.method.kind == "learner":
+            learner = config.of(spec.method)
+            assert isinstance(learner, LearnerSettings)
+            return learner.training_uses(len(train))
+        if settings.frozen:  # The head's own steps take next to nothing.
+            return [ComputeCost(settings.encoder, settings.views * (len(train) + pool))]
+        return settings.training_uses(len(train))
 
     def training_steps(self, config: Config, spec: TrialSpec, images: int) -> int:
         """The steps for which a trial's model is trained."""

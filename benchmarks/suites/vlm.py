@@ -16,6 +16,7 @@ from benchmarks.suites.trial import SeedPlan, Trial, TrialSpec
 from methods.data.images import ImageSet
 from methods.entry import Entry
 from methods.errors import InputError
+from methods.settings import ComputeCost
 
 if TYPE_CHECKING:
     from benchmarks.suites.run_spec import RunSpec
@@ -63,6 +64,14 @@ class VisionLanguage(FewShot):
         )
         scores = plan.add(questions, method.title, "questions")
         return replace(trial, backbone=spec.backbone, classifier=tuned, scores=scores)
+
+    def training_costs(
+        self, config: Config, spec: TrialSpec, train: ImageSet, pool: int
+    ) -> list[ComputeCost]:
+        tuning = specs.TuneVlm(
+            settings=config.vlm, train=train, pool=None, mixing=specs.Mixing(), seed=0
+        )
+        return [] if spec.method.name == "zero-shot" else tuning.compute_costs()
 
     def training_steps(self, config: Config, spec: TrialSpec, images: int) -> int:
         return 0 if spec.method.name == "zero-shot" else config.vlm.training.steps_for(images)

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from diffusers import (
+    AutoencoderTiny,
     DDPMScheduler,
     DiffusionPipeline,
     StableDiffusionXLPipeline,
@@ -17,6 +19,7 @@ from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 from diffusers.models.resnet import ResnetBlock2D
 from peft import LoraConfig
 from PIL import Image
+from safetensors.torch import load_file
 from torch import Tensor
 
 from methods import hardware
@@ -24,8 +27,8 @@ from methods.compiling import compiled, is_worthwhile
 from methods.data.encoding_cache import EncodingCache
 from methods.data.pixels import to_images
 from methods.diffusion.attention import Attend, Context, attentions, fuse_projections
-from methods.model_files import pipeline_class, variant_in
-from methods.settings import Choice, GeneratorSettings
+from methods.model_files import files_of, needs_half, pipeline_class
+from methods.settings import Choice, GeneratorSettings, ModelSettings
 from methods.workspace import locate
 
 LARGE_FROM = 256
@@ -90,20 +93,29 @@ class DiffusionBase:
         self.vae_batch = 1 if size >= LARGE_FROM and hardware.memory() < ROOMY else 8
         self.remembered_text = EncodingCache(self.encode_text)
         self.is_cast = False
+        self.tiny_vae: AutoencoderTiny | None = None
+        """If set, it decodes in place of the VAE."""
 
     @classmethod
-    def load(cls, settings: GeneratorSettings) -> "DiffusionBase":
+    def load(cls, settings: GeneratorSettings, exact: bool = False) -> "DiffusionBase":
+        """`exact` keeps every weight in float32, for a method that trains them all."""
         pipeline = load_pipeline(settings, torch.float32)
+        if not exact:
+            _shrink_before_moving(pipeline)
         recompute = settings.gradient_checkpointing
         if hardware.memory() < ROOMY if recompute == "auto" else recompute:
             pipeline.unet.enable_gradient_checkpointing()
         return cls(pipeline, settings.size, settings.compile)
 
-    def freeze(self) -> None:
-        """Merges LoRA, and casts and fuses the weights. The model can then only sample."""
+    def freeze(self, distilled: ModelSettings | None = None) -> None:
+        """Merges LoRA and any `distilled` one, and casts the weights. It can then only sample."""
         if getattr(self.unet, "peft_config", None):
             self.unet.fuse_lora()
             self.unet.unload_lora()
+        if distilled:
+            self.pipeline.load_lora_weights(locate(distilled.model), weight_name=distilled.files[0])
+            self.pipeline.fuse_lora()
+            self.pipeline.unload_lora_weights()
         torch.nn.Module.to(self.unet, hardware.dtype())
         fuse_projections(self.unet)
         for encoder in self.text_encoders:
@@ -171,9 +183,10 @@ class DiffusionBase:
 
     def decode(self, latents: Tensor) -> list[Image.Image]:
         with self._vae() as dtype:
-            scaled = (latents / self.vae.config.scaling_factor).to(dtype)
+            vae: Any = torch.nn.Module.to(self.tiny_vae, dtype) if self.tiny_vae else self.vae
+            scaled = (latents / vae.config.scaling_factor).to(dtype)
             parts = scaled.split(self.vae_batch) if self.size >= LARGE_FROM else [scaled]
-            pixels = torch.cat([self.vae.decode(part).sample for part in parts])
+            pixels = torch.cat([vae.decode(part).sample for part in parts])
         return checked_images(
             pixels.float() / 2 + 0.5, "VAE" if latents.isfinite().all() else "U-Net"
         )
@@ -190,6 +203,27 @@ class DiffusionBase:
         return output.sample.float()
 
 
+def _shrink_before_moving(pipeline: DiffusionPipeline) -> None:
+    """Casts the layers that stay frozen, so that SDXL reaches the GPU as 9 GB and not 14.
+
+    The U-Net's attention stays exact for now, since a LoRA's small changes are added to it.
+    """
+    exact = {m for block in attentions(pipeline.unet, "attn1", "attn2") for m in block.modules()}
+    parts = (
+        part for name, part in pipeline.components.items() if name.startswith(("unet", "text"))
+    )
+    for layer in (layer for part in parts for layer in part.modules() if layer not in exact):
+        if isinstance(layer, torch.nn.Linear | torch.nn.Conv2d):
+            layer.to(hardware.dtype())
+
+
+def load_tiny_vae(settings: ModelSettings) -> AutoencoderTiny:
+    file = Path(locate(settings.model), settings.files[0])
+    vae = AutoencoderTiny.from_config(AutoencoderTiny.load_config(file.parent))
+    vae.load_state_dict(load_file(file))
+    return vae.requires_grad_(False).eval().to(hardware.device())
+
+
 def load_pipeline(settings: GeneratorSettings, dtype: torch.dtype) -> DiffusionPipeline:
     folder = Path(locate(settings.model))
     # Neither a watermark nor a checker's black square belongs in a training image.
@@ -197,8 +231,9 @@ def load_pipeline(settings: GeneratorSettings, dtype: torch.dtype) -> DiffusionP
     if "XL" not in pipeline_class(folder):
         options = dict.fromkeys(("safety_checker", "feature_extractor"))
         options["requires_safety_checker"] = False
+    variant = "fp16" if needs_half(files_of(folder)) else None
     return DiffusionPipeline.from_pretrained(
-        folder, dtype=dtype, use_safetensors=True, variant=variant_in(folder), **options
+        folder, dtype=dtype, use_safetensors=True, variant=variant, **options
     )
 
 

@@ -19,6 +19,11 @@ E = TypeVar("E", bound=EditSettings)
 class Editor(Synthesizer[E]):
     """Noises each source to one of the settings' strengths, and draws it again from a prompt."""
 
+    @property
+    def starts_from_noise(self) -> bool:
+        """Whether it is plain text-to-image. Even at a strength of 1, a source shows faintly."""
+        return False
+
     def fitted_base(self, folder: Path) -> DiffusionBase:
         """Returns the generator, with whatever `fit` has learnt."""
         return DiffusionBase.load(self.generator)
@@ -40,10 +45,9 @@ class Editor(Synthesizer[E]):
         strengths = [
             pick(random_for(r.seed, "strength"), self.settings.strengths) for r in requests
         ]
-        images = self.sample(
-            [request.prompt for request in requests],
-            [request.seed for request in requests],
-            sources=self.latents(plain_views(self.train, (r.source for r in requests)))[0],
-            strengths=strengths,
-        )
+        sources = None
+        if not self.starts_from_noise:
+            (sources, _) = self.latents(plain_views(self.train, (r.source for r in requests)))
+        prompts, seeds = [r.prompt for r in requests], [r.seed for r in requests]
+        images = self.sample(prompts, seeds, sources=sources, strengths=strengths)
         return list(map(Rendered, requests, images, map(self.weight, requests, strengths)))

@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from diffusers import DDIMScheduler, DPMSolverMultistepScheduler
 from diffusers.utils.torch_utils import randn_tensor
 from PIL import Image
 from torch import Tensor
 
 from methods import hardware
 from methods.diffusion.attention import prime
-from methods.diffusion.base import Condition, DiffusionBase, uncropped
+from methods.diffusion.base import Condition, DiffusionBase, load_tiny_vae, uncropped
+from methods.diffusion.solvers import scheduler_for
 from methods.memory import OomBackoff
 from methods.settings import Sampling
 from methods.workspace import current
@@ -25,16 +25,9 @@ class Sampler:
     def __init__(self, base: DiffusionBase, settings: Sampling) -> None:
         self.base, self.settings = base, settings
         self.batches = OomBackoff("rendering", settings.batch_size)
-        base.freeze()
-        schedule = base.pipeline.scheduler.config
-        if settings.solver == "dpm++":
-            base.pipeline.scheduler = DPMSolverMultistepScheduler.from_config(schedule)
-        elif settings.solver == "ddim":
-            # Its inverse takes even strides, and has no "linspace".
-            spacing = schedule.get("timestep_spacing", "leading").replace("linspace", "trailing")
-            base.pipeline.scheduler = DDIMScheduler.from_config(
-                schedule, clip_sample=False, timestep_spacing=spacing
-            )
+        base.freeze(settings.lora)
+        base.tiny_vae = load_tiny_vae(settings.decoder) if settings.decoder else None
+        base.pipeline.scheduler = scheduler_for(settings.solver, base.pipeline.scheduler)
 
     @torch.no_grad()
     def __call__(
@@ -89,6 +82,7 @@ class Sampler:
                     filled = group + group[-1:] * self.batches.size if is_compiled else group
                     images |= (made := self.batches.attempt(partial(draw, filled, strength)))
                     group = group[len(made) :]
+        current().report("rendering", len(images), len(prompts))
         return [images[index] for index in range(len(prompts))]
 
     def _condition(
@@ -137,14 +131,15 @@ class Sampler:
         scheduler.set_timesteps(steps, device=hardware.device())
         side = base.size // base.pipeline.vae_scale_factor
         shape = (len(generators), base.unet.config.in_channels, side, side)
-        if sources is None:
-            noise = randn_tensor(shape, generators, hardware.device())
-            return noise * scheduler.init_noise_sigma, scheduler.timesteps
         if self.settings.steps_at(strength) < 1:
             raise ValueError(f"Strength {strength} of {steps} steps leaves no step to run.")
         first = (steps - self.settings.steps_at(strength)) * scheduler.order
+        # Otherwise it looks the step up by its timestep, and Karras sigmas may repeat one.
         if hasattr(scheduler, "set_begin_index"):
             scheduler.set_begin_index(first)
+        if sources is None:
+            noise = randn_tensor(shape, generators, hardware.device())
+            return noise * scheduler.init_noise_sigma, scheduler.timesteps
         clean = base.draw_latents(sources, generators)
         noise = randn_tensor(shape, generators, hardware.device())
         timesteps = scheduler.timesteps[first:]

@@ -31,7 +31,11 @@ def add_class_words(
     tables = nn.ModuleList()
     for tokenizer, encoder in zip(base.tokenizers, base.text_encoders, strict=True):
         vocabulary = encoder.get_input_embeddings()
-        initial = vocabulary.weight[tokenizer.encode(initial_word, add_special_tokens=False)]
+        pieces = tokenizer.encode(initial_word, add_special_tokens=False)
+        if len(pieces) > 1 and initial_word in (entries := tokenizer.get_vocab()):
+            # It is an entry that never ends a word, as Diff-Mix's is, so no text encodes to it.
+            pieces = [entries[initial_word]]
+        initial = vocabulary.weight[pieces]
         rows = torch.stack([initial.mean(0)] * classes)
         tables.append(table := nn.Embedding.from_pretrained(rows, freeze=False, sparse=sparse))
         first_id = len(tokenizer)

@@ -13,10 +13,13 @@ from methods.text.settings import KEYS, Endpoint
 from methods.workspace import locate
 
 Conversation = list[dict[str, str]]
-Chat = Callable[[Sequence[Conversation]], list[str]]
+Chat = Callable[[Sequence[Conversation]], Sequence[str | RuntimeError]]
+"""A reply that failed is its error, so that the others of its batch are not lost."""
 
 LOCAL_TOKENS = 240
 HOSTED_TOKENS = 1024
+DECLINED = (400, 422)
+"""These statuses are about one request, as when a content filter objects to a class's name."""
 
 
 class LocalChat:
@@ -64,19 +67,21 @@ class HostedChat:
             timeout=settings.timeout,
         )
 
-    def __call__(self, conversations: Sequence[Conversation]) -> list[str]:
+    def __call__(self, conversations: Sequence[Conversation]) -> list[str | RuntimeError]:
         with ThreadPoolExecutor(self.settings.concurrency) as threads:
             return list(threads.map(self._reply, conversations))
 
-    def _reply(self, conversation: Conversation) -> str:
+    def _reply(self, conversation: Conversation) -> str | RuntimeError:
         try:
             return self._ask({"model": self.settings.model, "messages": conversation})
         except self.library.APIError as error:
+            if getattr(error, "status_code", None) in DECLINED:
+                return ""
             cause = f"HTTP {error.status_code}" if hasattr(error, "status_code") else "no answer"
         except (AttributeError, LookupError, TypeError, ValueError):
             return ""  # A malformed reply counts as empty, so the writer asks again.
         # Without the error's own text, in which a server may echo the key.
-        raise RuntimeError(
+        return RuntimeError(
             f"The {self.settings.api} endpoint failed ({cause}). Check prompts.endpoint and "
             f"{KEYS[self.settings.api]}, and run again: the prompts so far are kept."
         )

@@ -1,5 +1,6 @@
 """Where generation prompts come from."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import urlsplit
@@ -47,6 +48,10 @@ class PromptSettings(Settings):
     """The most that a language model writes for a class. None is one for each image."""
     scenes: Setting | None = None
     """Which built-in scenes. None is the dataset's or, for your own, those of the meta-class."""
+
+    def wanted(self, counts: Sequence[int]) -> list[int]:
+        """How many prompts are written for classes with so many images to make."""
+        return [min(count, self.per_class or count) for count in counts]
 
     @property
     def writer(self) -> Endpoint | TextModelSettings | None:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from methods.data.images import Category
+from methods.errors import few
 from methods.seeds import pick, random_for
 from methods.text.chat import Chat, Conversation
-from methods.text.prompts import mentions
-from methods.text.scenes import SCENES
+from methods.text.prompts import PLACE, mentions, photo_of
+from methods.text.scenes import ANYWHERE, SCENES
 from methods.workspace import current
 
 PER_REPLY = 8
@@ -95,15 +96,21 @@ def write_prompts(
             asked = [(classes[index], drafts[index].attempts) for index in batch]
             for index, reply in zip(batch, replies.to(asked, chat), strict=True):
                 drafts[index].add(usable_lines(reply, classes[index].name))
-    if failed := [
-        c for c, d, n in zip(classes, drafts, wanted, strict=True) if n and not d.prompts
-    ]:
+    workspace.report("prompts", sum(wanted), sum(wanted))
+    failed = [c for c, d, n in zip(classes, drafts, wanted, strict=True) if n and not d.prompts]
+    if failed and not any(draft.prompts for draft in drafts):
         replies.forget(failed)  # The next run then asks again.
         raise RuntimeError(
-            f"The language model wrote no usable prompt for '{failed[0].name}' in {PATIENCE} "
-            "replies. Name a stronger model, or give prompts.file."
+            f"The language model wrote no usable prompt for '{failed[0].name}' or any other class "
+            f"in {PATIENCE} replies. Check its name, name a stronger one, or give prompts.file."
         )
-    return [list(d.prompts.values())[:count] for d, count in zip(drafts, wanted, strict=True)]
+    if failed:
+        workspace.warn(
+            f"The language model wrote no usable prompt for {few(c.name for c in failed)}, so "
+            "built-in scenes are used there."
+        )
+    built_in = [photo_of(PLACE, scene) for scene in ANYWHERE]
+    return [(list(d.prompts.values()) or built_in)[:n] for d, n in zip(drafts, wanted, strict=True)]
 
 
 class _Replies:
@@ -120,9 +127,12 @@ class _Replies:
     def to(self, asked: Sequence[tuple[Category, int]], chat: Chat) -> list[str]:
         if new := [question for question in asked if self._find(*question) is None]:
             texts = chat([conversation(*question) for question in new])
-            rows = [(repr(c), attempt, text) for (c, attempt), text in zip(new, texts, strict=True)]
+            answered = zip(new, texts, strict=True)
+            rows = [(repr(c), n, text) for (c, n), text in answered if isinstance(text, str)]
             with self.db:
                 self.db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
+            if error := next((text for text in texts if not isinstance(text, str)), None):
+                raise error
         return [self._find(*question) or "" for question in asked]
 
     def _find(self, category: Category, attempt: int) -> str | None:

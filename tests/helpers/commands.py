@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
+from typer.testing import CliRunner
+
+from benchmarks.cli.app import build_app
+
 SLOW = {"torch", "ray", "mlflow", "diffusers", "transformers"}
+
+
+def invoke(*arguments):
+    """The exit code and the output of a command in this process. Bad input raises InputError."""
+    result = CliRunner().invoke(build_app(arguments[0]), list(arguments), catch_exceptions=False)
+    return result.exit_code, result.stdout
 
 
 def command(folder, *arguments):

@@ -39,6 +39,7 @@ class _Handler(BaseHTTPRequestHandler):
             "null": (200, self._reply(None)),
             "other shape": (200, '{"choices": [], "content": 3}'),
             "not json": (200, "<html>Bad gateway"),
+            "decline": (400, '{"error": {"message": "Content policy"}}'),
             "limit": (429, '{"error": {"message": "Slow down"}}'),
             "refuse": (401, json.dumps({"error": {"message": f"Wrong key {key}"}})),
         }[action]

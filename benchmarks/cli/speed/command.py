@@ -21,6 +21,7 @@ from benchmarks.engine.photos import Photos
 from benchmarks.files import write_json
 from benchmarks.reporting.formats import terminal
 from benchmarks.reporting.table import Cell, Table
+from benchmarks.stages.quiet import quieten_libraries
 from methods.errors import InputError, choose, comma_separated, plain
 from methods.workspace import working_in
 
@@ -60,16 +61,11 @@ def speed(
     if plain(size) == "sdxl" and not has_gpu():
         raise InputError("--size sdxl needs a GPU. Use small or large.")
 
-    from diffusers.utils import logging as diffusers_logging
-    from transformers.utils import logging as transformers_logging
-
     from benchmarks.cli.speed.timing import run_race
     from benchmarks.cli.speed.workload import Workload, find_size
     from benchmarks.reporting.estimate import peak_flops
 
-    for library in (diffusers_logging, transformers_logging):
-        library.disable_progress_bar()
-        library.set_verbosity_error()
+    quieten_libraries()
     (size, chosen), rows = find_size(size), list[Row]()
     console = Console(file=sys.stderr, markup=False, highlight=False)
     with tempfile.TemporaryDirectory(prefix="sca-bench-") as name:

@@ -1,7 +1,6 @@
 """Reads the rows of a table, in any of the formats that people keep labels in."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -20,13 +19,15 @@ IsHeader = Callable[[Collection[str]], bool]
 CAPTIONS = ("text", "caption")
 JSON_LINES = (".jsonl", ".ndjson")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", *JSON_LINES, *WORKBOOKS)
+TEXTS = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (*TEXTS, ".json", *JSON_LINES, *WORKBOOKS)
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20
 """Rows, since spreadsheets often have a title above it."""
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030")
 """What Excel writes in Western, Cyrillic, Japanese and Chinese settings. With more to choose
 from, a table's few accents are too often taken for another alphabet's."""
+SAMPLE_BYTES = 16 * 10**6
 _ENDING = "|".join(map(re.escape, sorted(IMAGE_SUFFIXES)))
 PATH_FIRST = re.compile(rf'"?(?:.+?(?:{_ENDING}))"?(?P<gap>\s*[{DELIMITERS}]|\s+)(?=\s*\S)', re.I)
 
@@ -82,26 +83,26 @@ def _json_document(table: Path) -> Iterator[Row]:
 
 def csv_rows(table: Path, is_header: IsHeader) -> Iterator[Row]:
     """There are no rows if no header is found."""
-    text = _decoded(table)
+    encoding = encoding_of(table)
     for delimiter in DELIMITERS:
-        if rows := _under_header(_split_lines(table, text, delimiter), is_header):
+        if rows := _under_header(_split_lines(table, encoding, delimiter), is_header):
             yield from rows
             return
 
 
-def _decoded(table: Path) -> str:
+def encoding_of(table: Path) -> str:
     import chardet
 
-    content = table.read_bytes()
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
-    try:
-        return content.decode(found["encoding"] or "utf-8")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{table} cannot be read as text. Save it as CSV UTF-8.") from error
+    with table.open("rb") as file:
+        start = file.read(SAMPLE_BYTES)
+    return (
+        chardet.detect(start, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
+        or "utf-8"
+    )
 
 
-def _split_lines(table: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
-    reader = csv.reader(io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True)
+def _split_lines(table: Path, encoding: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(read_lines(table, encoding), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
@@ -148,14 +149,15 @@ def _by_column(header: Sequence[str], row: list[str], place: str) -> dict[str, s
 
 def _list_rows(table: Path) -> Iterator[Row]:
     """A list without a header, in which each line has a path and then a label."""
-    text = _decoded(table)
-    start = PATH_FIRST.match(first := text.lstrip()[:4096].partition("\n")[0])
+    encoding = encoding_of(table)
+    first = next(filter(None, map(str.strip, read_lines(table, encoding))), "")[:4096]
+    start = PATH_FIRST.match(first)
     if start and (delimiter := start["gap"].strip(" ")[-1:]):
-        for place, cells in _split_lines(table, text, delimiter):
+        for place, cells in _split_lines(table, encoding, delimiter):
             _refuse_further_cells(place, cells[2:])
             yield place, dict(zip(("path", "label"), [*cells, ""], strict=False))
     elif start or (table.suffix.lower() == ".txt" and re.match(r"\S*[\d/]\S*\s+\S", first)):
-        for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        for number, line in enumerate(map(str.strip, read_lines(table, encoding)), 1):
             # A path may hold spaces if its ending shows where it stops, and a label always may.
             stop = match.start("gap") if (match := PATH_FIRST.match(line)) else None
             cells = [line[:stop], line[stop:]] if stop else [*line.split(maxsplit=1), ""]

@@ -15,7 +15,7 @@ from benchmarks.datasets.custom.columns import (
 )
 from benchmarks.datasets.custom.listing import Listing, OwnData, Photo
 from benchmarks.datasets.custom.locating import Locator
-from benchmarks.datasets.custom.rows import CAPTIONS, TABLE_SUFFIXES, read_rows
+from benchmarks.datasets.custom.rows import CAPTIONS, TABLE_SUFFIXES, TEXTS, encoding_of, read_rows
 from benchmarks.datasets.custom.split_names import split_name, splits_among
 from benchmarks.datasets.custom.tree import is_image
 from methods.errors import InputError, few
@@ -162,6 +162,12 @@ def read_tables(
                 )
             else:
                 listing.add(its_split, Photo(row.label, path, row.caption, row.groups))
+        encoding = encoding_of(table.path) if table.path.suffix.lower() in TEXTS else "utf"
+        if not encoding.lower().startswith("utf"):
+            listing.notes.append(
+                f"{table.path.name} is read as {encoding}. If the classes' names look wrong, save "
+                "it as CSV UTF-8."
+            )
         if table.group_columns and table is tables[0] and split in (None, "train"):
             listing.notes.append(f"Photos are grouped by {few(table.group_columns)}.")
     return accounted

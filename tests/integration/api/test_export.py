@@ -7,19 +7,13 @@ import re
 import shutil
 
 import pytest
-from typer.testing import CliRunner
 
 from benchmarks.api import Classifier, InputError
-from benchmarks.cli.app import build_app
 from benchmarks.datasets.aviary import draw_split
 from benchmarks.reporting.records import read_records
+from tests.helpers.commands import invoke
 from tests.helpers.images import save
 from tests.helpers.manual import ROOT, commands
-
-
-def invoke(*arguments):
-    result = CliRunner().invoke(build_app(arguments[0]), list(arguments), catch_exceptions=False)
-    return result.exit_code, result.stdout
 
 
 def python_blocks(page):

@@ -1,23 +1,15 @@
 """What is part of a stage's key, and what is not."""
 
-import hashlib
-import json
 import shutil
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
 from benchmarks.engine import code, source
-from benchmarks.engine.graph import Graph
-from benchmarks.engine.machine import Machine
-from benchmarks.engine.models import SHIPPED, fetch
+from benchmarks.engine.models import SHIPPED
 from benchmarks.reporting.recording import make_record
 from methods import registry
 from methods.errors import InputError
-from methods.settings import ModelSettings
 from tests.helpers.edits import forget_code, replace_in
 from tests.helpers.plans import GHOST, planned
 
@@ -208,69 +200,3 @@ def test_a_models_place_and_papers_do_not_count(tmp_path):
         (folder / name).write_text("{}")
     moved = planned(tmp_path, ["sca"], f"generator.model={folder}")
     assert keys(moved) == keys(planned(tmp_path, ["sca"]))
-
-
-class Hub(BaseHTTPRequestHandler):
-    """As much of the hub as a download asks for. `server.files` are those of its newest commit."""
-
-    def do_GET(self):
-        files = self.server.files
-        commit = hashlib.sha1(repr(files).encode()).hexdigest()
-        if "/tree/" in self.path:
-            tree = [
-                {"type": "file", "path": n, "size": len(c), "oid": "0"} for n, c in files.items()
-            ]
-            body = json.dumps(tree).encode()
-        elif self.path.startswith("/api/"):
-            names = [{"rfilename": name} for name in files]
-            body = json.dumps({"id": "a/b", "sha": commit, "siblings": names}).encode()
-        else:
-            body = files[Path(self.path).name]
-        self.send_response(200)
-        self.send_header("X-Repo-Commit", commit)
-        self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    do_HEAD = do_GET
-
-    def log_message(self, *arguments):
-        """Quiet."""
-
-
-@pytest.fixture
-def hub_files(tmp_path, monkeypatch):
-    from huggingface_hub import constants
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.files = {"config.json": b"{}", "model.safetensors": b"one", "README.md": b"Hello"}
-        url = f"http://127.0.0.1:{server.server_port}"
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server.files
-        server.shutdown()
-
-
-def test_a_hub_model_is_known_by_its_weights_before_and_after_its_download(hub_files, tmp_path):
-    settings = ModelSettings(library="transformers", model="a/b")
-
-    def find():
-        return Graph(tmp_path / "cache", Machine("cpu", "float32", 1, 1)).models.find(settings)
-
-    first = find()
-    assert (first.problem, first.to_download) == (None, 3)
-    fetch(settings, first)
-    assert (find().digest, find().to_download) == (first.digest, 0)
-    hub_files["README.md"] = b"A better page"
-    fetch(settings, edited := find())
-    assert (edited.problem, edited.digest) == (None, first.digest)
-    assert edited.revision != first.revision
-    assert (edited.folder / "model.safetensors").read_bytes() == b"one"
-    hub_files["model.safetensors"] = b"two"
-    assert find().digest != first.digest

@@ -25,12 +25,14 @@ from methods.workspace import current, working_in
 from tests.helpers.plans import seed_plan, trials_of
 from tests.helpers.sampling import PROMPTS, stock
 
+# Most CPUs only emulate 16 bits, many times slower.
+ROUNDS = 8 if torch.cuda.is_available() else 2
 REDUCED = ["bfloat16", "float16"]
 
 
 @pytest.mark.parametrize("precision", REDUCED)
 def test_images_are_as_close_to_float32s_as_the_stock_pipelines(precision, configure):
-    config, prompts, seeds = configure(profile="mini"), PROMPTS * 8, range(24)
+    config, prompts, seeds = configure(profile="mini"), PROMPTS * ROUNDS, range(3 * ROUNDS)
 
     def draw():
         images = Sampler(DiffusionBase.load(config.generator), config.sampling)(prompts, seeds)
@@ -75,7 +77,7 @@ def test_a_run_that_is_interrupted_in_each_training_ends_the_same(
             raise KeyboardInterrupt
 
     def version(cache):
-        graph = Graph(cache, Machine.detect("bfloat16", 1))
+        graph = Graph(cache, Machine.detect("auto", 1))
         (trial,) = trials_of(seed_plan(graph, config, Dataset(birds, birds)), method)
         while not trial.result.job.is_done:
             with suppress(KeyboardInterrupt):

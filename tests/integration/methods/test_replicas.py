@@ -12,13 +12,17 @@ from safetensors.torch import load_file
 from torch import nn
 
 from benchmarks.datasets.dataset import Dataset
+from benchmarks.engine import job
+from benchmarks.engine.cluster import node_resources
 from benchmarks.engine.execute import Schedule
 from benchmarks.engine.graph import Graph
+from benchmarks.engine.local_ray import local_ray
 from benchmarks.engine.machine import Machine
-from benchmarks.engine.spec import StageSpec
+from benchmarks.engine.spec import MethodRef, StageSpec
+from benchmarks.stages.specs import Fit
 from methods import registry, replicas
 from methods.errors import InputError
-from methods.settings import Recipe
+from methods.settings import EncoderSettings, Recipe
 from methods.training import optimise
 from methods.workspace import current, working_in
 from tests.helpers.plans import seed_plan, trials_of
@@ -62,16 +66,15 @@ def test_the_normalisation_batch_is_fixed_and_at_least_two(size, message, config
 
 
 @pytest.mark.parametrize(
-    ("method", "files", "more"),
+    ("method", "files"),
     [
-        ("sca", 4, []),
-        ("da-fusion", 1, []),
-        ("mixup", 2, []),
-        ("vanilla", 2, [("backbones.mini-cnn.training.batch_size", 4)]),  # one replica idles
+        ("sca", 4),
+        ("da-fusion", 1),
+        ("mixup", 2),
     ],
 )
-def test_two_workers_end_with_the_weights_of_one(method, files, more, configure, birds, tmp_path):
-    config, method, folders = configure(*SETTINGS, *more), registry.method(method), []
+def test_two_workers_end_with_the_weights_of_one(method, files, configure, birds, tmp_path):
+    config, method, folders = configure(*SETTINGS), registry.method(method), []
     for count in (1, 2):
         graph = Graph(tmp_path / str(count), Machine("cpu", "float32", 2, 1, count))
         plan = seed_plan(graph, config, Dataset(birds, birds))
@@ -96,6 +99,36 @@ def list_threads_at_exit(file, rank):
     atexit.register(write)
 
 
+def add_uneven_gradients(folder, rank):
+    weights = [torch.zeros(2, requires_grad=True) for _ in range(3)]
+    (weights[rank] * (rank + 1)).sum().backward()
+    replicas.add_up(torch.zeros(()), weights)
+    torch.save([weight.grad for weight in weights], folder / str(rank))
+
+
+def test_a_weight_may_have_a_gradient_on_only_some_replicas(tmp_path):
+    replicas.run_replicas(partial(add_uneven_gradients, tmp_path), 2)
+    for rank in "01":
+        first, second, unused = torch.load(tmp_path / rank)
+        assert (first.tolist(), second.tolist(), unused) == ([1, 1], [2, 2], None)
+
+
+@pytest.mark.parametrize(
+    ("profile", "method", "most", "taken"),
+    [
+        *(("paper", "sca", 8, 8), ("paper", "sca", 6, 4), ("gpu", "sca", 8, 2)),
+        *(("paper", "diff-mix", 8, 4), ("paper", "real-guidance", 8, 1)),
+    ],
+)
+def test_a_fit_takes_only_the_gpus_that_it_keeps_busy(
+    profile, method, most, taken, configure, birds
+):
+    config, entry = configure(profile=profile), registry.method(method)
+    reference, generator = MethodRef(entry.target, config.of(entry)), config.generator
+    fit = Fit(method=reference, train=birds, generator=generator, base=None, captions=[], seed=0)
+    assert fit.useful_workers(most) == taken
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_no_thread_of_the_process_group_is_left_to_abort_a_replica_as_it_exits(tmp_path):
     replicas.run_replicas(partial(list_threads_at_exit, tmp_path / "threads"), 1)
@@ -112,9 +145,29 @@ class Training(StageSpec):
     def can_replicate(self):
         return self.number < 2
 
+    def compute_costs(self):
+        model = EncoderSettings(library="timm", model="resnet10t", pretrained=False, size=32)
+        return [Recipe(batch_size=4, micro_batch=1).compute_cost(model, 4)]
+
 
 def test_a_spread_training_takes_its_slots_and_is_not_overtaken(tmp_path):
     graph = Graph(tmp_path, Machine("cpu", "float32", 3, 1, 2))
     stages = [graph.add(Training(number=number), str(number)) for number in range(3)]
     started = Schedule(stages, slots=3).start()
     assert [(stage.label, stage.job.replicas) for stage in started] == [("0", 2)]
+
+
+def test_a_worker_frees_the_gpu_before_a_stage_of_another_kind(tmp_path, monkeypatch):
+    events = []
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: events.append("freed"))
+    monkeypatch.setattr(job, "_run_job", lambda *arguments: events.append("ran"))
+    stage = Graph(tmp_path, Machine("cuda", "float32", 2, 1, 2)).add(Training(number=0), "")
+    job.JobRunner().run(stage.job)
+    assert events == ["freed", "ran"]
+
+
+@pytest.mark.survival
+def test_ray_offers_the_gpus_that_torch_has_counted(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    with local_ray(Machine("cuda", "float32", 2, 1)):
+        assert [node.gpus for node in node_resources().values()] == [2]

@@ -1,13 +1,19 @@
 """Our sampler against the stock diffusers pipelines."""
 
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import diffusers
 import pytest
 import torch
 from diffusers import StableDiffusionXLImg2ImgPipeline
 from peft import LoraConfig
+from safetensors.torch import save_file
+from transformers import CLIPTextModel, CLIPTokenizer
 
+from baselines.diff_mix_settings import WordsAndLora
+from benchmarks.api import Augmenter
 from benchmarks.engine.spec import MethodRef
 from methods import registry
 from methods.data.pixels import to_pixels
@@ -66,6 +72,95 @@ def test_fused_lora_matches_the_stock_pipeline_with_it_unfused():
     ours = Sampler(base, Sampling(steps=4, guidance=2))(PROMPTS, SEEDS)
     assert gap(ours, stock_images(pipeline, PROMPTS, **options)) <= 2
     assert gap(ours, without) > 10
+
+
+@pytest.fixture
+def distilled(tmp_path):
+    """A LoRA in Kohya's format, as the published ones are, and a tiny decoder."""
+    torch.manual_seed(0)
+    weights = {}
+    for name, layer in stock().unet.named_modules():
+        if name.endswith(("to_q", "to_v", "ff.net.2", "conv1")):
+            key, kernel = f"lora_unet_{name.replace('.', '_')}", layer.weight.shape[2:]
+            weights[f"{key}.lora_down.weight"] = torch.randn(2, *layer.weight.shape[1:]) / 8
+            up = torch.randn(len(layer.weight), 2, *(1 for _ in kernel)) / 8
+            weights |= {f"{key}.lora_up.weight": up, f"{key}.alpha": torch.tensor(1.0)}
+    save_file(weights, tmp_path / "lora.safetensors")
+    sizes = {f"{side}_block_out_channels": (8,) * 3 for side in ("encoder", "decoder")}
+    sizes |= {f"num_{side}_blocks": (1,) * 3 for side in ("encoder", "decoder")}
+    diffusers.AutoencoderTiny(latent_channels=8, **sizes).save_pretrained(tmp_path)
+    files = {"lora": "lora.safetensors", "decoder": "diffusion_pytorch_model.safetensors"}
+    return {
+        key: {"library": "files", "model": str(tmp_path), "files": [f]} for key, f in files.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("solver", "guidance", "scheduler", "options"),
+    [
+        ("euler-trailing", 0, "EulerDiscrete", {"timestep_spacing": "trailing"}),
+        ("lcm", 1.5, "LCM", {}),
+        ("dpm++-karras", 3, "DPMSolverMultistep", {"use_karras_sigmas": True}),
+    ],
+)
+def test_a_distilled_lora_beside_ours_matches_the_stock_pipeline(
+    solver, guidance, scheduler, options, distilled, tmp_path
+):
+    base, pipeline = DiffusionBase.load(GENERATOR), stock()
+    for unet in (base.unet, pipeline.unet):
+        torch.manual_seed(0)
+        unet.add_adapter(LoraConfig(r=4, target_modules=["to_v"], init_lora_weights=False))
+    kind = getattr(diffusers, f"{scheduler}Scheduler")
+    pipeline.scheduler = kind.from_config(pipeline.scheduler.config, **options)
+    if guidance != 1.5:  # The true VAE shows small differences better than a random decoder.
+        del distilled["decoder"]
+    else:
+        pipeline.vae = diffusers.AutoencoderTiny.from_pretrained(tmp_path)
+    asked = {"num_inference_steps": 4, "guidance_scale": guidance}
+    without = stock_images(pipeline, PROMPTS, **asked)
+    pipeline.load_lora_weights(tmp_path, weight_name="lora.safetensors", adapter_name="fast")
+    pipeline.set_adapters(["default", "fast"])
+    sampling = Sampling(steps=4, guidance=guidance, solver=solver, **distilled)
+    ours = Sampler(base, sampling)(PROMPTS, SEEDS)
+    assert gap(ours, stock_images(pipeline, PROMPTS, **asked)) <= 1 < gap(ours, without)
+
+
+def test_a_saved_model_keeps_its_distilled_sampler_and_shares_the_fit(
+    distilled, photos, tmp_path_factory
+):
+    folder, photo = tmp_path_factory.mktemp("saved"), next(photos.glob("*/*.PNG"))
+    fit = partial(Augmenter.fit, photos, profile="smoke", cache=folder / "cache")
+    plain, fast = fit(), fit(settings={"sampling": distilled})
+    fast.save(folder / "model")
+    drawn = [[a.generate(photo, "a bird")] for a in (plain, fast, Augmenter.load(folder / "model"))]
+    assert gap(*drawn[1:]) == 0 < gap(*drawn[:2]) and len(list(folder.glob("cache/fit/*/"))) == 1
+
+
+def test_real_guidance_at_full_strength_is_text_to_image(configure, birds):
+    config, entry = configure("real-guidance.strengths=[1.0]"), registry.method("real-guidance")
+    method = MethodRef(entry.target, config.of(entry)).build(birds, GENERATOR)
+    method.load(None, Sampling(steps=4, guidance=2))
+    made = method.render([Request(0, 0, "", seed) for seed in SEEDS])
+    prompts = [one.request.prompt for one in made]
+    theirs = stock_images(stock(), prompts, num_inference_steps=4, guidance_scale=2)
+    assert gap([one.image for one in made], theirs) <= 2
+
+
+def test_diff_mixs_word_starts_from_entry_42170_of_the_real_vocabulary(real_data):
+    tokenizer = CLIPTokenizer.from_pretrained(real_data("../checkpoints/sd-1.5/tokenizer"))
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
+    encoder = CLIPTextModel(CLIPTextModel.config_class(num_hidden_layers=1, **sizes))
+    entry = encoder.get_input_embeddings().weight[42170].clone()
+    base = SimpleNamespace(tokenizers=[tokenizer], text_encoders=[encoder])
+    assert add_class_words(base, 1, WordsAndLora().initial_word)[0].weight[0].equal(entry)
+
+
+def test_frozen_layers_are_cast_before_they_reach_the_device():
+    with working_in(replace(current(), precision="bfloat16")):
+        base = DiffusionBase.load(GENERATOR)
+    block = base.unet.mid_block.attentions[0].transformer_blocks[0]
+    assert block.ff.net[2].weight.dtype == base.unet.conv_in.weight.dtype == torch.bfloat16
+    assert block.attn1.to_q.weight.dtype == torch.float32
 
 
 def test_class_words_match_stock_textual_inversion():

@@ -21,10 +21,12 @@ from methods.errors import InputError
 from methods.settings import TextModelSettings
 from methods.text.captioner import Captioner
 from methods.text.captions import phrases, recombine, training_captions, with_class_name
+from methods.text.chat import HostedChat
 from methods.text.prompt_file import read_prompts
 from methods.text.prompts import swap
+from methods.text.scenes import ANYWHERE
 from methods.text.settings import Endpoint
-from methods.text.writer import usable_lines, write_prompts
+from methods.text.writer import PATIENCE, usable_lines, write_prompts
 from methods.workspace import current, working_in
 from tests.helpers.endpoint import KEY, good_lines
 
@@ -37,8 +39,8 @@ APIS = ["anthropic", "openai"]
     [
         ("a flower in a flowerpot", "an oxeye daisy in a flowerpot"),
         ("An Oxeye Daisy", "An Oxeye Daisy"),
-        ("a bee at work", "a photo of a oxeye daisy, a bee at work"),
-        ("", "a photo of a oxeye daisy"),
+        ("a bee at work", "a photo of an oxeye daisy, a bee at work"),
+        ("", "a photo of an oxeye daisy"),
     ],
 )
 def test_every_caption_names_its_class(caption, named):
@@ -160,6 +162,27 @@ def test_a_failing_endpoint_loses_no_reply_and_shows_no_key(
         assert KEY not in "".join(traceback.format_exception(failure.value))
         assert ask(endpoint, api, tmp_path)[0] == "A rose in place 1-0."
     assert len(endpoint.keys) == len(script) + 2
+
+
+def hosted(endpoint):
+    return HostedChat(Endpoint(api="openai", model="m", url=endpoint.url, concurrency=1))
+
+
+def test_a_class_that_is_declined_gets_built_in_scenes_and_fails_no_other(endpoint):
+    endpoint.script, warnings = ["good", *["decline"] * PATIENCE], []
+    with working_in(replace(current(), warn=warnings.append)):
+        roses, daisies = write_prompts(hosted(endpoint), [ROSE, DAISY], [2, 2], 4)
+    assert roses[0] == "A rose in place 1-0." and "oxeye daisy" in warnings[0]
+    assert daisies == [f"a photo of a {{class}} {scene}" for scene in ANYWHERE[:2]]
+
+
+def test_the_paid_replies_of_a_batch_outlive_a_failure_in_it(endpoint, tmp_path):
+    endpoint.script = ["refuse", "good"]
+    with working_in(replace(current(), checkpoints=tmp_path)):
+        with pytest.raises(RuntimeError, match="HTTP 401"):
+            write_prompts(hosted(endpoint), [ROSE, DAISY], [1, 1], 4)
+        prompts = write_prompts(hosted(endpoint), [ROSE, DAISY], [1, 1], 4)
+    assert prompts == [["A rose in place 3-0."], ["A oxeye daisy in place 2-0."]]
 
 
 def test_a_url_cannot_smuggle_a_key_into_the_records(configure):

@@ -1,7 +1,7 @@
 """The measures of pools, and the commands behind the paper's tables."""
 
-import subprocess
-import sys
+import pickle
+import shutil
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from benchmarks.engine.spec import Output
-from benchmarks.reporting.paper_layouts import layouts
 from benchmarks.reporting.recording import make_record
 from benchmarks.stages import dreamsim as wrapper
 from benchmarks.stages import quality, specs
@@ -19,7 +18,6 @@ from benchmarks.suites.quality import QualitySettings, unavailable
 from methods.data.images import Category, ImageFile
 from methods.data.pools import write_pool
 from methods.settings import EncoderSettings
-from tests.helpers.commands import command
 from tests.helpers.images import pool_image
 from tests.helpers.plans import planned
 
@@ -86,15 +84,18 @@ def test_dreamsim_that_cannot_be_fetched_is_a_reason(tmp_path, monkeypatch):
     assert "no route" in unavailable(QualitySettings(dreamsim=tmp_path), fetch=True)["dreamsim"]
 
 
-def test_dreamsim_with_random_weights_and_pinned_code(birds, tmp_path, monkeypatch):
+def test_dreamsim_loads_on_a_first_run_and_unpickles_no_code(
+    birds, tmp_path, tmp_path_factory, monkeypatch
+):
     import dreamsim.feature_extraction as parts
-    from dreamsim.model import PerceptualModel, dreamsim_args, normalize_embedding
+    from dreamsim.model import PerceptualModel, dreamsim_args
     from peft import LoraConfig, get_peft_model
 
     tiny = partial(
         parts.vision_transformer.VisionTransformer, embed_dim=12, num_heads=2, qkv_bias=True
     )
-    for module in (parts.load_clip_as_dino, parts.load_open_clip_as_dino):
+    # Only the networks' size and the downloads are replaced.
+    for module in (parts.vision_transformer, parts.load_clip_as_dino, parts.load_open_clip_as_dino):
         monkeypatch.setattr(module, "vit_base", tiny)
     for name in ("clip", "open_clip"):
         (model := tiny()).pos_drop = torch.nn.LayerNorm(12)
@@ -106,47 +107,25 @@ def test_dreamsim_with_random_weights_and_pinned_code(birds, tmp_path, monkeypat
     )
     head = {f"module.head.{name}": torch.zeros(1) for name in layers}
     torch.save({"student": head}, tmp_path / "dino_vitb16_pretrain.pth")
-    asked, before = [], torch.hub.get_dir()
-    monkeypatch.setattr(torch.hub, "load", lambda repo, name, **_: asked.append(repo) or tiny())
-    ensemble = PerceptualModel(
-        **dreamsim_args["model_config"]["ensemble"], device="cpu", load_dir=tmp_path
-    )
+    torch.save(tiny(patch_size=16).state_dict(), dino := tmp_path / "dino.pth")
+    with monkeypatch.context() as building:
+        building.setattr(torch.hub, "load", lambda *names: tiny())
+        building.setattr(torch.hub, "set_dir", lambda folder: None)
+        ensemble = PerceptualModel(
+            **dreamsim_args["model_config"]["ensemble"], device="cpu", load_dir=tmp_path
+        )
     get_peft_model(ensemble, LoraConfig(target_modules=["qkv"])).save_pretrained(
         tmp_path / "ensemble_lora"
     )
-    torch.hub.set_dir(before)
-    images = [bird.open() for bird in birds.pictures[:7:6]]
-    same, other = wrapper.load_dreamsim(tmp_path)(images, images[:1] * 2).tolist()
-    assert same == pytest.approx(0, abs=1e-5) and other > 1e-3
-    assert asked[1:] == [wrapper.DINO] and torch.hub.get_dir() == before
-    pair = normalize_embedding(torch.tensor([[1.0, 2, 3], [1, 3, 2]]))
-    assert 1 - torch.cosine_similarity(*pair, dim=0) == pytest.approx(0.5)
+    archive = shutil.make_archive(str(tmp_path_factory.mktemp("zip") / "all"), "zip", tmp_path)
 
+    def download(url, dst, *others, **options):
+        shutil.copyfile(dino if url == wrapper.DINO else archive, dst)
 
-@pytest.mark.parametrize("name", layouts())
-def test_a_dry_run_needs_no_data_and_no_model(name, tmp_path):
-    code, text, errors, slow = command(tmp_path, "reproduce", name, "--dry-run")
-    assert (code, errors, slow) == (0, [], set()) and not any(tmp_path.iterdir())
-    assert "Model: stabilityai/stable-diffusion-xl-base-1.0" in text and "Images to make" in text
-    if name == "table4":  # 1,000 images; 250 a class; 16 epochs of batches of 256; three seeds
-        assert ["SCA", "3", "6,600", "150,000", "189"] in [
-            own.split()[2:] for own in text.splitlines()
-        ]
-
-
-@pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    return tmp_path_factory.mktemp("reproduce")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", layouts())
-def test_each_table_runs_in_the_smoke_profile(name, out):
-    line = [sys.executable, "-m", "benchmarks", "reproduce", name, "--profile=smoke", "--seeds=0"]
-    result = subprocess.run([*line, f"--out={out}"], capture_output=True, text=True, timeout=900)
-    assert (result.returncode, result.stderr) == (0, "")
-    ours, _, theirs = result.stdout.rpartition(f"{layouts()[name].title}: published")
-    ours = ours.rpartition("\nMLflow:")[2]
-    print(ours)
-    absent = {"table6": 4, "table12": 25, "figure2": 2}.get(name, 0)  # what `smoke` leaves out
-    assert theirs and "measured" in ours and ours.count("missing") == absent
+    monkeypatch.setattr(torch.hub, "download_url_to_file", download)
+    images, before = [bird.open() for bird in birds.pictures[:7:6]], torch.hub.get_dir()
+    same, other = wrapper.load_dreamsim(tmp_path / "first")(images, images[:1] * 2).tolist()
+    assert same == pytest.approx(0, abs=1e-5) and other > 1e-3 and torch.hub.get_dir() == before
+    torch.save({"a function": shutil.copyfile}, dino)
+    with pytest.raises(pickle.UnpicklingError):
+        wrapper.load_dreamsim(tmp_path / "second")

@@ -6,10 +6,11 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from benchmarks.reporting.recording import make_record
-from benchmarks.stages.vlm_model import UNREADABLE, Question, Vlm, ask
-from methods.data.images import load_square
+from benchmarks.stages.vlm_model import UNREADABLE, Question, Vlm, ask, whole_image
+from methods.data.images import ImageFile, load_square
 from tests.helpers.plans import planned
 
 
@@ -77,3 +78,15 @@ def test_the_suite_and_its_scores(tmp_path, monkeypatch):
         ("random-qwen", 0),
         ("random-qwen", 3),
     ]
+
+
+def test_the_model_sees_both_ends_of_a_wide_photo(tmp_path):
+    photo = Image.new("RGB", (400, 100), "red")
+    photo.paste("blue", (20, 0, 380, 100))
+    photo.save(tmp_path / "a.png")
+    seen = whole_image(ImageFile(tmp_path / "a.png", "a"), 224)
+    assert seen.size == (448, 112) and seen.getpixel((0, 0)) == seen.getpixel((447, 0)) == (
+        255,
+        0,
+        0,
+    )

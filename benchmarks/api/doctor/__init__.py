@@ -1,0 +1,1 @@
+"""`doctor`: will a profile work on this machine, and what will it cost?"""
