@@ -18,7 +18,7 @@ from benchmarks.engine.models import Model, Models
 from benchmarks.engine.photos import Photos
 from benchmarks.engine.reuse import Choices, EarlierOutput, EarlierOutputs
 from benchmarks.engine.source import is_ours
-from benchmarks.engine.spec import MethodRef, Output, StageSpec
+from benchmarks.engine.spec import MethodRef, Output, StageSpec, useful_replicas
 from methods.data.images import ImageSet
 from methods.settings import ModelSettings
 from methods.text.settings import Endpoint
@@ -198,7 +198,7 @@ class Graph:
             models={name: model.folder for name, model in models.items()},
             machine=self.machine if spec.runs_model else self.machine.without_gpu,
             code=code,
-            replicas=spec.useful_workers(most) if (most := self.machine.replicas) > 1 else 1,
+            replicas=useful_replicas(spec, self.machine.replicas),
             inputs=tuple(stage.folder for stage in inputs),
             memory=self.machine.memory or memory_for(sum(model.size for model in models.values())),
             files={path: stamp_of(path) for path in paths if path.is_file()},

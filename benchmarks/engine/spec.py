@@ -53,14 +53,6 @@ class StageSpec:
         """Whether it is a training that may be spread over several workers."""
         return False
 
-    def useful_workers(self, most: int) -> int:
-        """The fewest workers, up to `most`, that finish a step as soon as `most` would."""
-        trainings = [cost for cost in self.compute_costs() if cost.steps and self.can_replicate]
-        # Beside a generator's training, any other takes little time.
-        largest = [c for c in trainings if isinstance(c.model, GeneratorSettings)] or trainings
-        passes = max((cost.micro_batches for cost in largest), default=1)
-        return math.ceil(passes / math.ceil(passes / most))
-
     @property
     def image_count(self) -> int:
         """How many images its output will hold."""
@@ -76,6 +68,17 @@ class StageSpec:
 
     def call_function(self, out: Path) -> None:
         resolve_name(self.function)(out, self)
+
+
+def useful_replicas(spec: StageSpec, most: int) -> int:
+    """The fewest workers, up to `most`, that finish a step as soon as `most` would."""
+    if most == 1 or not spec.can_replicate:
+        return 1
+    trainings = [cost for cost in spec.compute_costs() if cost.steps]
+    # Beside a generator's training, any other takes little time.
+    largest = [cost for cost in trainings if isinstance(cost.model, GeneratorSettings)] or trainings
+    passes = max((cost.micro_batches for cost in largest), default=1)
+    return math.ceil(passes / math.ceil(passes / most))
 
 
 @dataclass(frozen=True)

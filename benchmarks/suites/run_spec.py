@@ -141,8 +141,12 @@ class RunSpec:
         return [key for key in self.differences if key.partition(".")[0] not in NEUTRAL]
 
     def difference_notes(self) -> list[str]:
-        values = (f"{key} = {json.dumps(value)}" for key, value in self.differences.items())
-        return [f"Differs from the profile: {', '.join(values)}."] if self.differences else []
+        # A variant differs wherever the method that it inherits from does.
+        used = (*self.methods, *self.rebalancers)
+        heirs = {entry.name for entry in registry.entries() if entry.inherits and entry not in used}
+        shown = {k: v for k, v in self.differences.items() if k.partition(".")[0] not in heirs}
+        values = (f"{key} = {json.dumps(value)}" for key, value in shown.items())
+        return [f"Differs from the profile: {', '.join(values)}."] if shown else []
 
     def as_toml(self) -> str:
         """The resolved settings, without the tables of methods and backbones that it lacks."""

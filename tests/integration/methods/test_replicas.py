@@ -18,7 +18,7 @@ from benchmarks.engine.execute import Schedule
 from benchmarks.engine.graph import Graph
 from benchmarks.engine.local_ray import local_ray
 from benchmarks.engine.machine import Machine
-from benchmarks.engine.spec import MethodRef, StageSpec
+from benchmarks.engine.spec import MethodRef, StageSpec, useful_replicas
 from benchmarks.stages.specs import Fit
 from methods import registry, replicas
 from methods.errors import InputError
@@ -126,7 +126,7 @@ def test_a_fit_takes_only_the_gpus_that_it_keeps_busy(
     config, entry = configure(profile=profile), registry.method(method)
     reference, generator = MethodRef(entry.target, config.of(entry)), config.generator
     fit = Fit(method=reference, train=birds, generator=generator, base=None, captions=[], seed=0)
-    assert fit.useful_workers(most) == taken
+    assert useful_replicas(fit, most) == taken
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

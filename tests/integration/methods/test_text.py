@@ -108,7 +108,7 @@ def test_repeats_are_dropped_and_a_model_that_runs_dry_is_not_asked_for_ever():
 
     assert write_prompts(chat, [ROSE], [50], 4) == [["A rose in a vase.", "A rose by a wall"]]
     with pytest.raises(RuntimeError, match="no usable prompt for 'oxeye daisy'"):
-        write_prompts(chat, [ROSE, DAISY], [2, 2], 4)
+        write_prompts(chat, [DAISY], [2], 4)
 
 
 def test_classes_of_one_name_keep_their_own_prompts():

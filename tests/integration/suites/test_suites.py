@@ -197,7 +197,16 @@ def test_a_smaller_k_takes_the_images_that_a_run_of_its_own_would_ask_for(few_sh
 
 
 def run(*arguments):
-    line = [sys.executable, "-m", "benchmarks", "run", "--profile=smoke", "--seeds=0", *arguments]
+    line = [
+        sys.executable,
+        "-m",
+        "benchmarks",
+        "run",
+        "--profile=smoke",
+        "--seeds=0",
+        "--in-process",
+        *arguments,
+    ]
     result = subprocess.run(line, capture_output=True, text=True, timeout=600)
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout
