@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from methods.entry import MORE_REAL, Entry, Kind
+from methods.entry import MORE_REAL, ZERO_SHOT, Entry, Kind
 
 _SCA = Entry(
     name="sca",
@@ -52,11 +52,14 @@ _SECOND_STAGE = "baselines.rebalancer_settings:SecondStageSettings"
 
 BUILT_IN = (
     Entry(
-        name="zero-shot",
+        name=ZERO_SHOT,
         title="Zero-shot",
         kind="mixer",
-        summary="The vision-language model as it comes; always in the vlm suite",
+        summary="Control: a CLIP backbone or, in the vlm suite, that model, with no training",
         target="baselines.vanilla:Vanilla",
+        settings="baselines.zero_shot_settings:ZeroShotSettings",
+        hooks=frozenset(),
+        needs_clip="any",
     ),
     Entry(
         name="vanilla",
@@ -64,9 +67,33 @@ BUILT_IN = (
         kind="mixer",
         summary="Real images only, with the augmentation that every method gets",
         target="baselines.vanilla:Vanilla",
+        hooks=frozenset(),
     ),
     _mixer("cutmix", "CutMix", "cutmix:CutMix", "Pastes a box between images (Yun et al., 2019)"),
     _mixer("mixup", "Mixup", "mixup:Mixup", "Blends images and their labels (Zhang et al., 2018)"),
+    _mixer("cmo", "CMO", "cmo:Cmo", "CutMix with boxes from the rare classes (Park et al., 2022)"),
+    _mixer(
+        "logit-adjusted",
+        "Logit-adjusted",
+        "logit_adjusted:LogitAdjusted",
+        "Adds the log of the classes' prior to the logits in training (Menon et al., 2021)",
+        hooks=frozenset({"loss"}),
+    ),
+    _mixer(
+        "trivialaugment",
+        "TrivialAugment",
+        "trivial_augment:TrivialAugment",
+        "One random operation in place of RandAugment (Müller and Hutter, 2021)",
+        hooks=frozenset({"augment"}),
+    ),
+    _baseline(
+        "learner",
+        "lift",
+        "LIFT",
+        "lift:Lift",
+        "Small adapters in a frozen CLIP ViT, and a head made of text (Shi et al., 2024)",
+        needs_clip="vit",
+    ),
     Entry(
         name="copies",
         title="Copies",

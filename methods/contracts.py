@@ -1,14 +1,16 @@
 """What a method is. None of these is ever handed a test image before its training has ended."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from random import Random
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from methods.data.images import ImageSet, Picture
 from methods.data.mixture import Mixture
@@ -23,7 +25,57 @@ class Method(ABC, Generic[S]):
         self.settings = settings
 
 
-class BatchMixer(Method[S]):
+class Step(NamedTuple):
+    """Where in a classifier's training a batch is."""
+
+    data: Mixture
+    progress: float
+    """The share of the steps that are done. For a frozen backbone's stored views it is one half."""
+    rows: slice
+    """Which rows of the step's whole batch these are."""
+    load: Callable[[Sequence[int]], Tensor]
+    """Gives the augmented pixels of other images of `data`, by their indices."""
+
+
+class TrainingRule(Method[S]):
+    """Changes one part of how the classifier trains. Override only that part.
+
+    A rule combines with any pool, as in `sca+logit-adjusted`, and with rules for other parts.
+    """
+
+    def draw(self, data: Mixture, size: int, seed: int, step: int) -> list[int]:
+        """The sampler. Returns the `size` indices into `data.pictures` of a step's batch."""
+        return data.batch(size, seed, step)
+
+    def augment(self, image: Image.Image, rng: Random) -> Image.Image:
+        """Takes RandAugment's place, after the crop and the flip. Threads call it at once."""
+        return image
+
+    def mix(
+        self, pixels: Tensor, targets: Tensor, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """See `BatchMixer`."""
+        return pixels, targets
+
+    def mix_at(
+        self, step: Step, pixels: Tensor, targets: Tensor, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """As `mix`, for a rule that needs other images or the training's progress."""
+        return self.mix(pixels, targets, rng)
+
+    def loss(self, logits: Tensor, targets: Tensor, data: Mixture, smoothing: float) -> Tensor:
+        """Returns a batch's mean loss. `smoothing` is the backbone's label smoothing."""
+        return cross_entropy(logits, targets, label_smoothing=smoothing)
+
+    @classmethod
+    def hooks(cls) -> frozenset[str]:
+        """Which of `draw`, `augment`, `mix` and `loss` it changes."""
+        names = ("draw", "augment", "mix", "mix_at", "loss")
+        own = (name for name in names if getattr(cls, name) is not getattr(TrainingRule, name))
+        return frozenset(name.removesuffix("_at") for name in own)
+
+
+class BatchMixer(TrainingRule[S]):
     """Changes each batch on its way to the classifier."""
 
     @abstractmethod
@@ -96,8 +148,8 @@ class Learner(Method[S]):
     head: nn.Linear
 
     @abstractmethod
-    def fit(self, data: Mixture, mixer: BatchMixer[Settings], seed: int) -> list[float]:
-        """Train, and return each step's loss."""
+    def fit(self, data: Mixture, mixer: TrainingRule[Any], seed: int) -> list[float]:
+        """Trains under any rules that it is combined with, and returns each step's loss."""
 
     @abstractmethod
     def features(self, pictures: Sequence[Picture], augment_seed: int | None = None) -> Tensor:

@@ -7,15 +7,18 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from methods import hardware
-from methods.data.images import square
+from methods.data.images import Category, square
 from methods.data.pixels import to_pixels
 from methods.model_files import NO_CODE
 from methods.settings import EncoderSettings
+from methods.text.prompts import PLACE
 from methods.workspace import locate
 
 INFERENCE_BATCH = 64
+TEXT_BATCH = 256
 
 
 class Encoder(nn.Module):
@@ -101,10 +104,18 @@ class Clip:
     @torch.no_grad()
     def similarity(self, images: Sequence[Image.Image], prompts: Sequence[str]) -> Tensor:
         """The cosine between each image and its prompt."""
+        return torch.cosine_similarity(self.images.embed(images), self.text_features(prompts))
+
+    @torch.no_grad()
+    def text_features(self, prompts: Sequence[str]) -> Tensor:
         tokens = self._tokenizer(list(prompts)).to(hardware.device())
         with hardware.autocast():
-            texts = self.model.encode_text(tokens).float()
-        return torch.cosine_similarity(self.images.embed(images), texts)
+            return torch.cat([self.model.encode_text(t).float() for t in tokens.split(TEXT_BATCH)])
+
+    def class_features(self, template: str, classes: Sequence[Category]) -> Tensor:
+        """[classes, width], each of length one. `template` has `{class}` and perhaps `{meta}`."""
+        prompts = [template.replace("{meta}", c.meta).replace(PLACE, c.name) for c in classes]
+        return normalize(self.text_features(prompts))
 
     @cached_property
     def _tokenizer(self) -> Callable[[list[str]], Tensor]:

@@ -11,7 +11,7 @@ from methods.settings import Settings
 Kind = Literal["mixer", "synthesizer", "learner", "rebalancer"]
 METHODS: tuple[Kind, ...] = ("mixer", "synthesizer", "learner")
 """The kinds that `--methods` takes."""
-MORE_REAL = "more-real"
+MORE_REAL, ZERO_SHOT = "more-real", "zero-shot"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,11 +40,34 @@ class Entry:
     """Another method's name, then which of its settings this one starts from: all, if none."""
     changes: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """What it changes in those."""
+    hooks: frozenset[str] = frozenset({"mix"})
+    """For a training rule, which is of the kind `mixer`: the parts of training that it changes."""
+    needs_clip: Literal["any", "vit"] | None = None
+    """Whether it runs on the run's CLIP backbones, and on no others."""
+    parts: tuple["Entry", ...] = ()
+    """For a combination such as `sca+lift`, its methods. All else here is its first one's."""
+
+    @property
+    def members(self) -> tuple["Entry", ...]:
+        return self.parts or (self,)
+
+    @property
+    def lead(self) -> "Entry":
+        """The method whose settings and pool are this one's."""
+        return self.members[0]
+
+    @property
+    def learner(self) -> "Entry | None":
+        return next((entry for entry in self.members if entry.kind == "learner"), None)
+
+    @property
+    def rules(self) -> list["Entry"]:
+        return [entry for entry in self.members if entry.kind == "mixer" and entry.hooks]
 
     @property
     def renders(self) -> bool:
         """Whether it makes its own images. The harness finds those of the other synthesizers."""
-        return self.kind == "synthesizer" and not self.folder and self.name != MORE_REAL
+        return self.kind == "synthesizer" and not self.folder and self.lead.name != MORE_REAL
 
     def settings_class(self) -> type[Settings]:
         return resolve_name(self.settings) if isinstance(self.settings, str) else self.settings

@@ -1,22 +1,24 @@
 """What learners built on an image encoder have in common."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from methods import hardware
-from methods.contracts import Learner, S
+from methods.contracts import Learner, S, Step, TrainingRule
 from methods.data.augment import Augment
 from methods.data.images import Picture, load_square
 from methods.data.mixture import Mixture
 from methods.data.pixels import to_pixels
 from methods.encoders import INFERENCE_BATCH, Encoder
 from methods.memory import large_tensor
-from methods.seeds import stable_seed
+from methods.seeds import random_for, stable_seed
 from methods.settings import Augmentation, Recipe
 from methods.training import optimise
 from methods.weights import load_weights, save_weights
@@ -35,7 +37,10 @@ class EncoderLearner(Learner[S]):
 
     def features(self, pictures: Sequence[Picture], augment_seed: int | None = None) -> Tensor:
         augment = None if augment_seed is None else self.augment
-        return encode(self.backbone, pictures, augment, augment_seed or 0)
+        return encode(self.backbone, pictures, augment, augment_seed or 0, self.test_view)
+
+    def test_view(self, picture: Picture) -> Image.Image:
+        return load_square(picture, self.backbone.size)
 
     def save(self, folder: Path) -> None:
         save_weights(self.backbone, folder / BACKBONE)
@@ -49,17 +54,63 @@ def encode(
     pictures: Sequence[Picture],
     augment: Augment | None = None,
     seed: int = 0,
+    view: Callable[[Picture], Image.Image] | None = None,
 ) -> Tensor:
-    """The features of each picture: under `augment`, or else those of its central square."""
+    """The features of each picture: under `augment`, or else of its `view` or central square."""
+    view = view or partial(load_square, size=backbone.size)
     features = large_tensor(len(pictures), backbone.width)
     for batch in in_batches("features", len(pictures), INFERENCE_BATCH):
         chosen = [pictures[i] for i in batch]
         if augment:
             pixels = augment(chosen, seed + batch.start)
         else:
-            pixels = to_pixels([load_square(picture, backbone.size) for picture in chosen])
+            pixels = to_pixels([view(picture) for picture in chosen])
         features[batch.start : batch.stop] = backbone.infer(pixels)
     return features
+
+
+def augment_under(rule: TrainingRule[Any], settings: Augmentation, size: int) -> Augment:
+    return Augment(settings, size, rule.augment if "augment" in rule.hooks() else None)
+
+
+def step_at(data: Mixture, augment: Augment, progress: float, rows: slice, seed: int) -> Step:
+    return Step(
+        data, progress, rows, lambda others: augment([data.pictures[i] for i in others], seed)
+    )
+
+
+def train_on_pixels(
+    learner: EncoderLearner[Any],
+    model: nn.Module,
+    loss: Callable[[Tensor, Tensor], Tensor],
+    data: Mixture,
+    rule: TrainingRule[Any],
+    recipe: Recipe,
+    seed: int,
+) -> list[float]:
+    """Trains `model` on the batches that `rule` draws, augments and mixes.
+
+    `loss` is given their pixels and targets. Returns each step's loss.
+    """
+    augment = augment_under(rule, learner.augment.settings, learner.backbone.size)
+    batch_at = lru_cache(2)(partial(rule.draw, data, recipe.batch_size, seed))
+    pixels_at = augment.batches(
+        "classifier", seed, lambda step, rows: [data.pictures[i] for i in batch_at(step)[rows]]
+    )
+    # An epoch is as long as the real set, so a pool buys no extra steps.
+    steps = recipe.steps_for(len(data.real))
+
+    def loss_at(step: int, rows: slice) -> Tensor:
+        pixels, targets = pixels_at(step, rows), data.labels(batch_at(step)[rows])
+        at = step_at(
+            data, augment, step / steps, rows, stable_seed(seed, "others", step, rows.start)
+        )
+        # The same draw for every pass, so that a batch is mixed whole or not at all.
+        return loss(*rule.mix_at(at, pixels, targets, random_for(seed, "mix", step)))
+
+    losses = optimise("classifier", model.train(), loss_at, recipe, steps=steps, seed=seed)
+    model.eval()
+    return losses
 
 
 def view_features(learner: Learner[S], data: Mixture, views: int, seed: int) -> Tensor:
@@ -96,15 +147,17 @@ def train_head(
     balanced: bool,
     loss: Callable[[Tensor, Drawn], Tensor] | None = None,
     optimiser: torch.optim.Optimizer | None = None,
+    draw: Callable[[Mixture, int, int, int], list[int]] | None = None,
 ) -> list[float]:
     """Train on frozen `view_features`. The pool's images are drawn uniformly, balanced or not.
 
-    `loss` is given the head's outputs. The default is cross-entropy.
+    `loss` is given the head's outputs. The default is cross-entropy. `draw` is a rule's sampler.
     """
     steps = recipe.steps_for(len(data.real))
+    sampler = draw or partial(Mixture.batch, balanced=balanced)
 
     def loss_at(step: int, rows: slice) -> Tensor:
-        indices = data.batch(recipe.batch_size, seed, step, balanced=balanced)[rows]
+        indices = sampler(data, recipe.batch_size, seed, step)[rows]
         views = torch.randint(len(features), (len(indices),))
         outputs = head(features[views, torch.as_tensor(indices)].to(hardware.device()))
         if loss:

@@ -3,14 +3,14 @@
 import inspect
 from typing import Any
 
-from methods.contracts import BatchMixer, Learner, Rebalancer, Synthesizer
+from methods.contracts import Learner, Rebalancer, Synthesizer, TrainingRule
 from methods.entry import Entry, Kind
 from methods.errors import InputError
 from methods.loading import load_plug_in, name_of, settings_class_of
 from methods.settings import LearnerSettings, Settings, SynthesizerSettings
 
 CONTRACTS: dict[Kind, tuple[type, type[Settings]]] = {
-    "mixer": (BatchMixer, Settings),
+    "mixer": (TrainingRule, Settings),
     "synthesizer": (Synthesizer, SynthesizerSettings),
     "learner": (Learner, LearnerSettings),
     "rebalancer": (Rebalancer, Settings),
@@ -31,6 +31,8 @@ def entry_for(target: str, name: str | None = None) -> Entry:
         raise InputError(f"{target} lacks {', '.join(sorted(method.__abstractmethods__))}.")
     flags = ("uses_generator", "uses_prompts", "uses_captions")
     needs: dict[str, Any] = {flag: getattr(method, flag, False) for flag in flags}
+    if kind == "mixer":
+        needs["hooks"] = method.hooks()
     return Entry(
         name=name or name_of(method),
         title=vars(method).get("title", method.__name__),

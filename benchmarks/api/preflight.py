@@ -129,7 +129,7 @@ def refuse_missing_models(run: RunSpec, models: Mapping[ModelSettings, Model]) -
     }
     if not problems:
         return
-    unused = {entry.name for entry in registry.entries() if entry not in run.methods}
+    unused = {entry.name for entry in registry.entries() if entry not in run.entries}
     named = models_in(run.config.model_dump(exclude=unused))
     lines = ["Could not find or download these models. To use a local copy, --set its folder."]
     for name, problem in problems.items():

@@ -55,7 +55,8 @@ def protocol_notes(trial: Trial, plan: SuitePlan) -> list[str]:
         folds = [plan.dataset.for_seed(number).test for number in run.seeds]
         tested = joined(*{id(fold): fold for fold in folds}.values())
         notes += thin_classes_notes(trial.train, tested if plan.dataset.folds else test)
-    if trial.backbone in config.backbones and config.backbones[trial.backbone].frozen:
+    is_frozen = trial.backbone in config.backbones and config.backbones[trial.backbone].frozen
+    if is_frozen and not trial.method.needs_clip:
         notes.append(f"{trial.backbone} is frozen: only its head is trained.")
     notes += (f"{trial.backbone}'s recipe: {n}" for n in budget_notes(trial.backbone, config))
     return [*notes, *plan.dataset.notes]
@@ -94,14 +95,20 @@ def method_notes(trial: Trial, config: Config, is_point: bool) -> list[str]:
         )
     if method.folder:
         notes.append("made by another tool, so what its generator saw is not known.")
-    if method.name == MORE_REAL:
+    if method.lead.name == MORE_REAL:
         notes.append(
             "real images that the split leaves out, repeated where a class has too few. It is a "
             "ceiling, and is not ranked."
         )
-    if config.tuned and config.of(method).search_space and method.name not in config.tuned:
-        notes.append("not tuned.")
-    return [*notes, *generation_notes(method, train, config), *budget_notes(method.name, config)]
+    notes += generation_notes(method, train, config)
+    for part in method.members:
+        who = f"{part.title} is " if method.parts else ""
+        if config.tuned and config.of(part).search_space and part.name not in config.tuned:
+            notes.append(f"{who}not tuned.")
+        notes += (who + note for note in budget_notes(part.name, config))
+    if method.learner and method.needs_clip:
+        notes.append("it trains by its own recipe, and not by the backbone's.")
+    return notes
 
 
 def second_stage_notes(entry: Entry | None, config: Config) -> list[str]:

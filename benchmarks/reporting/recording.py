@@ -31,6 +31,7 @@ from benchmarks.stages.outputs import COUNTS, LOSSES, SCORES
 from benchmarks.suites.plan import SuitePlan
 from benchmarks.suites.run_spec import RunSpec
 from benchmarks.suites.trial import CLASSIFIER, Trial, TrialSpec
+from methods.entry import ZERO_SHOT
 
 CURVE_POINTS = 100
 HARNESS = (
@@ -232,23 +233,26 @@ def _outcomes(scores: Scores, test_set: TestSet, headline: str) -> Outcomes | No
 def settings_of_trial(run: RunSpec, spec: TrialSpec) -> dict[str, Any]:
     """Only the settings that bear on such a trial."""
     config, (method, backbone, rebalancer, pool) = run.config, spec
+    reads_names = method.kind != "mixer" or method.name == ZERO_SHOT
     bears = {
         "own_data": run.dataset.source,
         "outside_pools": method.folder,
         "captioner": method.uses_captions,
         "prompts": method.uses_prompts,
         "rebalance_views": rebalancer,
-        "meta_class": method.kind != "mixer",
-        "meta_classes": method.kind != "mixer",
+        "meta_class": reads_names,
+        "meta_classes": reads_names,
     }
     used = {"longtail", "test_images_per_class", "score_on", *(key for key in bears if bears[key])}
     used |= {table for suite in run.suites for table in suite.recorded_tables}
-    used |= {entry.name for entry in (method, rebalancer) if entry}
+    used |= {entry.name for entry in (*method.members, rebalancer) if entry}
     if not config.meta_classes:
         used.discard("meta_classes")
     settings = {name: value for name, value in config if name in used}
     settings["protocol"] = run.protocol.name
-    if method.kind != "learner" and backbone in config.backbones:
+    if method.needs_clip and backbone in config.backbones:
+        settings["clip"] = config.backbones[backbone].clip
+    elif not method.learner and backbone in config.backbones:
         settings["classifier"] = config.backbones[backbone]
     if pool:
         settings |= {"pool": pool, "policy": pool.policy}

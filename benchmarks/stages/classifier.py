@@ -1,10 +1,11 @@
 """Training the classifier, and re-balancing it. No test image reaches these stages."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from benchmarks.engine.spec import Output
+from benchmarks.engine.spec import MethodRef, Output
 from benchmarks.stages import specs
 from benchmarks.stages.classifier_model import (
     load_features,
@@ -18,6 +19,7 @@ from methods.data.images import ImageSet
 from methods.data.mixture import Mixture
 from methods.data.pools import iter_pool
 from methods.learners import view_features
+from methods.rules import Rules
 from methods.seeds import stable_seed
 
 
@@ -25,12 +27,15 @@ def mixture(train: ImageSet, pool: Output | None, mixing: specs.Mixing | None = 
     return Mixture(train, iter_pool(pool.folder) if pool else (), **dict(mixing or specs.Mixing()))
 
 
+def build_rules(references: Sequence[MethodRef]) -> Rules:
+    return Rules([reference.build() for reference in references])
+
+
 def train(out: Path, spec: specs.Train) -> None:
     torch.manual_seed(stable_seed(spec.seed, "classifier weights"))
     classifier = spec.learner.build(len(spec.train.classes))
-    losses = classifier.fit(
-        mixture(spec.train, spec.pool, spec.mixing), spec.mixer.build(), spec.seed
-    )
+    data = mixture(spec.train, spec.pool, spec.mixing)
+    losses = classifier.fit(data, build_rules(spec.rules), spec.seed)
     classifier.save(out)
     save_head(classifier.head, out)
     LOSSES.write(out, losses)

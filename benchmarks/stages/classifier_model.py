@@ -6,19 +6,15 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from benchmarks.engine.spec import MethodRef, Output
 from benchmarks.stages.model_settings import ClassifierSettings
 from methods import hardware
-from methods.contracts import BatchMixer, Learner
+from methods.contracts import Learner, TrainingRule
 from methods.data.mixture import Mixture
 from methods.encoders import load_encoder
-from methods.learners import EncoderLearner, linear_layer
+from methods.learners import EncoderLearner, linear_layer, train_on_pixels
 from methods.memory import large_tensor
-from methods.seeds import random_for
-from methods.settings import Settings
-from methods.training import optimise
 from methods.weights import save_weights
 
 HEAD, FEATURES = "head.safetensors", "features.safetensors"
@@ -41,27 +37,13 @@ class Classifier(EncoderLearner[ClassifierSettings]):
             backbone.extend(*hidden_layers(backbone.width, settings.mlp_width))
         super().__init__(settings, classes, backbone, settings.augmentation)
 
-    def fit(self, data: Mixture, mixer: BatchMixer[Settings], seed: int) -> list[float]:
-        recipe = self.settings.training
-        model = nn.Sequential(self.backbone, self.head).train()
+    def fit(self, data: Mixture, mixer: TrainingRule[Any], seed: int) -> list[float]:
+        model, settings = nn.Sequential(self.backbone, self.head), self.settings
 
-        indices_at = data.batches(recipe.batch_size, seed)
-        pixels_at = self.augment.batches(
-            "classifier", seed, lambda *place: [data.pictures[i] for i in indices_at(*place)]
-        )
+        def loss(pixels: Tensor, targets: Tensor) -> Tensor:
+            return mixer.loss(model(pixels).float(), targets, data, settings.label_smoothing)
 
-        def loss_at(step: int, rows: slice) -> Tensor:
-            indices, pixels = indices_at(step, rows), pixels_at(step, rows)
-            # The same draw for every pass, so that a batch is mixed whole or not at all.
-            pixels, labels = mixer.mix(pixels, data.labels(indices), random_for(seed, "mix", step))
-            logits = model(pixels).float()
-            return cross_entropy(logits, labels, label_smoothing=self.settings.label_smoothing)
-
-        # An epoch is as long as the real set, so a pool buys no extra steps.
-        steps = recipe.steps_for(len(data.real))
-        losses = optimise("classifier", model, loss_at, recipe, steps=steps, seed=seed)
-        model.eval()
-        return losses
+        return train_on_pixels(self, model, loss, data, mixer, settings.training, seed)
 
 
 def save_features(features: Tensor, folder: Path) -> None:

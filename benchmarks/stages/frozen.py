@@ -8,11 +8,10 @@ import torch
 from safetensors.torch import load_file
 from scipy import sparse
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from benchmarks.engine.spec import Output
 from benchmarks.stages import specs
-from benchmarks.stages.classifier import mixture
+from benchmarks.stages.classifier import build_rules, mixture
 from benchmarks.stages.classifier_model import (
     hidden_layers,
     load_features,
@@ -21,9 +20,8 @@ from benchmarks.stages.classifier_model import (
 )
 from benchmarks.stages.outputs import LOSSES
 from methods import hardware
-from methods.data.augment import Augment
 from methods.encoders import INFERENCE_BATCH, load_encoder
-from methods.learners import Drawn, train_head
+from methods.learners import Drawn, augment_under, step_at, train_head
 from methods.memory import large_tensor
 from methods.seeds import random_for, stable_seed
 from methods.weights import save_weights
@@ -38,8 +36,8 @@ def encode_views(out: Path, spec: specs.EncodeViews) -> None:
     data, seed, views = mixture(spec.train, spec.pool), spec.seed, spec.views
     first = len(spec.train) if spec.pool else 0
     count = len(data.pictures) - first
-    backbone, method = load_encoder(spec.encoder), spec.mixer.build()
-    augment = Augment(spec.augmentation, spec.encoder.size)
+    backbone, rule = load_encoder(spec.encoder), build_rules(spec.rules)
+    augment = augment_under(rule, spec.augmentation, spec.encoder.size)
     # Row r is view r // count of picture r % count. Each view takes them in a different order.
     shuffled = (random_for(seed, "view order", view).permutation(count) for view in range(views))
     rows = np.concatenate([view * count + order for view, order in enumerate(shuffled)])
@@ -50,7 +48,9 @@ def encode_views(out: Path, spec: specs.EncodeViews) -> None:
             hardware.seed(batch_seed := stable_seed(seed, "views", first, start))
             indices = (first + rows[start : start + MIXED_TOGETHER] % count).tolist()
             pixels = augment([data.pictures[i] for i in indices], batch_seed)
-            pixels, soft = method.mix(pixels, data.labels(indices), random_for(seed, "mix", start))
+            step = step_at(data, augment, 0.5, slice(0, len(indices)), stable_seed(batch_seed))
+            rng = random_for(seed, "mix", start)
+            pixels, soft = rule.mix_at(step, pixels, data.labels(indices), rng)
             mixed.append(pixels)
             labels.append(sparse.csr_array(soft.cpu().numpy()))
         features[rows[batch.start : batch.stop]] = backbone.infer(torch.cat(mixed)).cpu()
@@ -93,11 +93,11 @@ def train_frozen(out: Path, spec: specs.TrainFrozen) -> None:
     def loss(logits: Tensor, drawn: Drawn) -> Tensor:
         rows = drawn.views.numpy() * features.shape[1] + drawn.indices
         soft = torch.from_numpy(labels[rows].toarray()).to(logits.device)
-        return cross_entropy(logits.float(), soft, label_smoothing=settings.label_smoothing)
+        return rule.loss(logits.float(), soft, data, settings.label_smoothing)
 
-    recipe = settings.training
+    recipe, rule = settings.training, build_rules(spec.rules)
     losses = train_head(
-        "classifier", model, features, data, recipe, seed, balanced=False, loss=loss
+        "classifier", model, features, data, recipe, seed, balanced=False, loss=loss, draw=rule.draw
     )
     save_weights(hidden, out / HIDDEN)
     save_head(head, out)

@@ -40,6 +40,18 @@ class ClassifierSettings(LearnerSettings):
     def backbone(self) -> EncoderSettings:
         return self.encoder
 
+    @property
+    def clip(self) -> EncoderSettings | None:
+        """The encoder as open_clip loads it, with its text tower. None if it is no CLIP."""
+        encoder = self.encoder
+        # timm keeps each CLIP in a repository that open_clip reads too.
+        is_clip = (
+            encoder.library == "timm" and "_clip_" in encoder.model and "_ft" not in encoder.model
+        )
+        if encoder.library == "open_clip" or (is_clip and encoder.pretrained):
+            return encoder.changed(library="open_clip", options={})
+        return None
+
     def training_uses(self, images: int) -> list[ComputeCost]:
         return [self.training.compute_cost(self.encoder, images, stored=1)]
 

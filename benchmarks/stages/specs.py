@@ -230,7 +230,7 @@ class Train(OnTrainingData):
     can_replicate = True
 
     learner: MethodRef
-    mixer: MethodRef
+    rules: Sequence[MethodRef]
     mixing: Mixing
 
     def compute_costs(self) -> list[ComputeCost]:
@@ -275,7 +275,7 @@ class EncodeViews(OnTrainingData):
 
     encoder: EncoderSettings
     augmentation: Augmentation
-    mixer: MethodRef
+    rules: Sequence[MethodRef]
     views: int
 
     def compute_costs(self) -> list[ComputeCost]:
@@ -290,6 +290,17 @@ class TrainFrozen(OnTrainingData):
     views: Sequence[Output]
     """The outputs of `EncodeViews`: the real images', and then the pool's."""
     mixing: Mixing
+    rules: Sequence[MethodRef]
+
+
+class NameClasses(StageSpec):
+    """The zero-shot classifier's last layer."""
+
+    function = "benchmarks.stages.zero_shot:name_classes"
+
+    encoder: EncoderSettings
+    classes: Sequence[Category]
+    prompt: str
 
 
 class ThroughHidden(StageSpec):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 
 from benchmarks.stages.model_settings import ClassifierSettings
+from methods.entry import Entry
 from methods.errors import InputError, choose, nearest, plain
 
 TEMPLATE = "timm"
@@ -26,6 +27,20 @@ def choose_backbones(
             )
         chosen[name] = settings
     return chosen
+
+
+def clip_backbones(
+    method: Entry, chosen: Sequence[str], known: Mapping[str, ClassifierSettings]
+) -> list[str]:
+    """Those of the `chosen` that the method can run on or, if none, the profile's first such."""
+
+    def fits(name: str) -> bool:
+        clip = known[name].clip
+        return bool(
+            clip and (method.needs_clip == "any" or "vit" in f"{name} {clip.model}".lower())
+        )
+
+    return list(filter(fits, chosen)) or list(filter(fits, known))[:1]
 
 
 def _find(name: str, known: Mapping[str, ClassifierSettings]) -> tuple[str, ClassifierSettings]:

@@ -14,6 +14,7 @@ from benchmarks.engine.graph import Graph
 from benchmarks.engine.machine import GIB, Machine, has_gpu
 from benchmarks.engine.photos import Photos
 from benchmarks.engine.reuse import Choices
+from benchmarks.suites.backbones import clip_backbones
 from benchmarks.suites.config import Assignment, as_toml, find_profile, load_config
 from benchmarks.suites.registry import SUITES
 from benchmarks.suites.settings import Config, PoolSettings
@@ -22,7 +23,7 @@ from benchmarks.suites.tree import Tree, flatten
 from benchmarks.suites.trial import TrialSpec
 from methods import registry
 from methods.data.images import Category
-from methods.entry import Entry
+from methods.entry import ZERO_SHOT, Entry
 from methods.errors import InputError, choose
 from methods.text.scenes import BANKS, setting_for
 
@@ -123,7 +124,7 @@ class RunSpec:
             dataset=dataset,
             profile=profile,
             config=config,
-            methods=[entry for entry in registry.entries() if entry in named],
+            methods=registry.in_order(named),
             rebalancers=second_stages,
             backbones=backbones,
             seeds=list(seeds),
@@ -142,16 +143,14 @@ class RunSpec:
 
     def difference_notes(self) -> list[str]:
         # A variant differs wherever the method that it inherits from does.
-        used = (*self.methods, *self.rebalancers)
-        heirs = {entry.name for entry in registry.entries() if entry.inherits and entry not in used}
+        heirs = {e.name for e in registry.entries() if e.inherits and e not in self.entries}
         shown = {k: v for k, v in self.differences.items() if k.partition(".")[0] not in heirs}
         values = (f"{key} = {json.dumps(value)}" for key, value in shown.items())
         return [f"Differs from the profile: {', '.join(values)}."] if shown else []
 
     def as_toml(self) -> str:
         """The resolved settings, without the tables of methods and backbones that it lacks."""
-        used = (*self.methods, *self.rebalancers)
-        unused = {entry.name for entry in registry.entries() if entry not in used}
+        unused = {entry.name for entry in registry.entries() if entry not in self.entries}
         tree = self.config.model_dump(mode="json", exclude=unused)
         wanted = {*self.backbones, self.config.backbone}
         tree["backbones"] = {name: s for name, s in tree["backbones"].items() if name in wanted}
@@ -162,15 +161,29 @@ class RunSpec:
         """The protocol, and then any study on it."""
         return list(dict.fromkeys([self.protocol, self.suite]))
 
+    @property
+    def entries(self) -> list[Entry]:
+        """Every registered method and re-balancer that it uses, alone or combined."""
+        members = (entry for method in self.methods for entry in method.members)
+        return list(dict.fromkeys([*members, *self.rebalancers]))
+
+    def backbones_of(self, method: Entry) -> list[str]:
+        if method.needs_clip and self.config.backbones.keys() >= set(self.backbones):
+            return clip_backbones(method, self.backbones, self.config.backbones)
+        # A learner brings a backbone, so it runs only once.
+        return self.backbones[:1] if method.learner else self.backbones
+
     def grid(self) -> Iterator[TrialSpec]:
         """The trials that each seed has."""
-        for backbone, method in product(self.backbones, self.methods):
-            if method.kind == "learner" and backbone != self.backbones[0]:
-                continue  # It brings a backbone, so it runs only once.
+        others = (name for method in self.methods for name in self.backbones_of(method))
+        for backbone, method in product(dict.fromkeys([*self.backbones, *others]), self.methods):
+            if backbone not in self.backbones_of(method):
+                continue
+            second_stages = self.rebalancers if method.name != ZERO_SHOT else []
             pools: Sequence[PoolSettings | None] = [None]
             if method.kind == "synthesizer":
                 pools = self.suite.pool_variants(self.config, method)
-            for pool, rebalancer in product(pools, [None, *self.rebalancers]):
+            for pool, rebalancer in product(pools, [None, *second_stages]):
                 yield TrialSpec(method, backbone, rebalancer, pool)
 
     def with_settings(self, *layers: Tree) -> Self:
@@ -193,15 +206,25 @@ class RunSpec:
         """A pool also re-samples the classes. Only `copies` shows how much of a gain that is."""
         if not (self.config.add_copies and any(m.kind == "synthesizer" for m in self.methods)):
             return self
-        named = {*self.methods, registry.method("copies")}
-        return replace(self, methods=[entry for entry in registry.entries() if entry in named])
+        # Each pool gets a control with the same learner and rules.
+        copies, pools = (
+            registry.method("copies"),
+            [m for m in self.methods if m.kind == "synthesizer"],
+        )
+        controls = (registry.combination([copies, *method.members[1:]]) for method in pools)
+        return replace(self, methods=registry.in_order([*self.methods, *controls]))
 
     def _refuse_misfits(self) -> None:
         config = self.config
-        for entry in (*self.methods, *self.rebalancers):
+        for entry in self.entries:
             if reason := self.suite.refusal(entry):
                 raise InputError(
                     f"'{entry.name}' cannot run in the {self.suite.name} suite: {reason}."
+                )
+            if entry.needs_clip and not self.backbones_of(entry):
+                raise InputError(
+                    f"'{entry.name}' cannot run here: it needs a CLIP backbone with a ViT, and "
+                    "this profile has none. Use --profile cpu or gpu."
                 )
             if entry.kind == "synthesizer":
                 generator, _, sampling = config.generation(entry)
@@ -220,8 +243,8 @@ class RunSpec:
             )
 
     def only_synthesizers(self) -> None:
-        if others := [entry.name for entry in self.methods if not entry.renders]:
-            raise InputError(f"'{others[0]}' makes no images. Name a method such as sca.")
+        if others := [entry.name for entry in self.methods if not entry.renders or entry.parts]:
+            raise InputError(f"'{others[0]}' is no way to make images. Name a method such as sca.")
         if not self.methods:
             raise InputError("Name a method, such as sca.")
 

@@ -13,6 +13,7 @@ from benchmarks.stages.specs import Mixing
 from methods.entry import Entry
 from methods.settings import (
     GeneratorSettings,
+    LearnerSettings,
     PoolRule,
     Recipe,
     Sampling,
@@ -190,8 +191,18 @@ class Config(Settings):
     """Augmented views of each image whose features the re-balancers train on."""
 
     def of(self, entry: Entry) -> Settings:
-        settings: Settings = getattr(self, entry.name)
+        settings: Settings = getattr(self, entry.lead.name)
         return settings
+
+    def learner(self, entry: Entry, backbone: str) -> LearnerSettings:
+        """A learner's settings. One that needs CLIP is given that of the `backbone`."""
+        settings = self.of(entry)
+        assert isinstance(settings, LearnerSettings)
+        return (
+            settings.changed(encoder=self.backbones[backbone].clip)
+            if entry.needs_clip
+            else settings
+        )
 
     def synthesizer(self, entry: Entry) -> SynthesizerSettings:
         settings = self.of(entry)

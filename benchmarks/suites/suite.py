@@ -11,8 +11,8 @@ from benchmarks.suites.settings import Config, PoolSettings
 from benchmarks.suites.tree import Tree
 from benchmarks.suites.trial import SeedPlan, Trial, TrialSpec, lay_out_trial
 from methods.data.images import ImageSet
-from methods.entry import Entry
-from methods.settings import ComputeCost, LearnerSettings, Settings
+from methods.entry import ZERO_SHOT, Entry
+from methods.settings import ComputeCost, Settings
 
 if TYPE_CHECKING:
     from benchmarks.suites.run_spec import RunSpec
@@ -60,8 +60,6 @@ class Suite(Generic[S]):
 
     def refusal(self, entry: Entry) -> str | None:
         """Why a method or a re-balancer cannot run in it, if it cannot."""
-        if entry.name == "zero-shot" and entry.name not in self.always:
-            return "a classifier knows no class before it is trained"
         return None
 
     def check(self, run: RunSpec) -> None:
@@ -132,10 +130,10 @@ class Protocol(Suite[S]):
     ) -> list[ComputeCost]:
         """What it takes to train a trial's model, with a `pool` of so many images."""
         settings = config.backbones[spec.backbone]
-        if spec.method.kind == "learner":
-            learner = config.of(spec.method)
-            assert isinstance(learner, LearnerSettings)
-            return learner.training_uses(len(train))
+        if learner := spec.method.learner:
+            return config.learner(learner, spec.backbone).training_uses(len(train))
+        if spec.method.name == ZERO_SHOT:
+            return []
         if settings.frozen:  # The head's own steps take next to nothing.
             return [ComputeCost(settings.encoder, settings.views * (len(train) + pool))]
         return settings.training_uses(len(train))

@@ -18,10 +18,10 @@ from benchmarks.stages.metrics import ClassGroup
 from benchmarks.stages.model_settings import ClassifierSettings
 from benchmarks.suites.pools import PoolPlan
 from benchmarks.suites.settings import Config, PoolSettings
-from methods import registry
 from methods.data.images import ImageSet
-from methods.entry import Entry
+from methods.entry import ZERO_SHOT, Entry
 from methods.errors import InputError
+from methods.settings import EncoderSettings
 
 if TYPE_CHECKING:
     from benchmarks.suites.suite import Protocol
@@ -119,7 +119,7 @@ class SeedPlan(PoolPlan):
 
     def trial_of_pool(self, method: Entry, size: PoolSettings | None) -> Trial:
         """A trial as far as its pool. A method that makes no images has no `size`."""
-        pool = self.pool(method, size) if size else None
+        pool = self.pool(method.lead, size) if size else None
         return Trial(method=method, seed=self.seed, train=self.train, pool=pool, pool_settings=size)
 
     def _make_shards(self, method: Entry) -> list[Stage]:
@@ -152,9 +152,15 @@ def lay_out_trial(plan: SeedPlan, spec: TrialSpec) -> Trial:
 
     # 2. The classifier trains on the split and the pool. A learner brings its own classifier.
     data = specs.TrainingData(train=plan.without_meta_classes, pool=trial.pool, seed=plan.seed)
-    if method.kind == "learner":
-        data["train"], learner = plan.train, plan.reference(method)
-        backbone = Path(specs.learner_settings(learner).backbone.model).name
+    if method.name == ZERO_SHOT:
+        trained = _name_classes(plan, method, settings)
+    elif entry := method.learner:
+        data["train"], learner = (
+            plan.train,
+            MethodRef(entry.target, plan.config.learner(entry, backbone)),
+        )
+        if not entry.needs_clip:
+            backbone = Path(specs.learner_settings(learner).backbone.model).name
         trained = _train_end_to_end(plan, trial, data, learner)
     elif settings.frozen:
         trained = _train_head_only(plan, trial, data, settings)
@@ -188,18 +194,32 @@ def lay_out_trial(plan: SeedPlan, spec: TrialSpec) -> Trial:
     )
 
 
-def _mixer_of(plan: SeedPlan, method: Entry | None) -> MethodRef:
-    """Any method but a mixer leaves its batches as vanilla does."""
-    is_mixer = method is not None and method.kind == "mixer"
-    return plan.reference(method if method and is_mixer else registry.method("vanilla"))
+def _rules_of(plan: SeedPlan, method: Entry, *hooks: str) -> list[MethodRef]:
+    """The method's training rules or, with `hooks`, only those that change one of these."""
+    rules = (rule for rule in method.rules if not hooks or rule.hooks.intersection(hooks))
+    return list(map(plan.reference, rules))
+
+
+def _encode_test(plan: SeedPlan, encoder: EncoderSettings) -> Stage:
+    spec = specs.EncodeTest(encoder=encoder, test=plan.test.images)
+    return plan.graph.add(spec, "Test images · features")
+
+
+def _name_classes(plan: SeedPlan, method: Entry, settings: ClassifierSettings) -> _Trained:
+    assert settings.clip
+    prompt = dict(plan.config.of(method))["prompt"]
+    spec = specs.NameClasses(encoder=settings.clip, classes=plan.train.classes, prompt=prompt)
+    return _Trained(
+        plan.graph.add(spec, f"{method.title} · names"), [], _encode_test(plan, settings.clip)
+    )
 
 
 def _train_end_to_end(
     plan: SeedPlan, trial: Trial, data: specs.TrainingData, learner: MethodRef
 ) -> _Trained:
     who, views = trial.method.title, plan.config.rebalance_views
-    mixer = _mixer_of(plan, trial.method)
-    training = specs.Train(**data, learner=learner, mixer=mixer, mixing=trial.mixing)
+    rules = _rules_of(plan, trial.method)
+    training = specs.Train(**data, learner=learner, rules=rules, mixing=trial.mixing)
     classifier = plan.add(training, who, "classifier")
     of_train = specs.TrainFeatures(**data, learner=learner, classifier=classifier, views=views)
     of_test = specs.TestFeatures(learner=learner, classifier=classifier, test=plan.test.images)
@@ -214,22 +234,28 @@ def _train_head_only(
     """The frozen backbone encodes each set of images once, for every trial that uses it."""
     who = trial.method.title
 
-    def encode(owner: str, method: Entry | None, pool: Stage | None) -> Stage:
+    def encode(owner: str, rules: Sequence[MethodRef], pool: Stage | None) -> Stage:
         spec = specs.EncodeViews(
             train=data["train"],
             pool=pool,
             seed=plan.seed,
             encoder=settings.encoder,
             augmentation=settings.augmentation,
-            mixer=_mixer_of(plan, method),
+            rules=rules,
             views=settings.views,
         )
         return plan.add(spec, owner, "features")
 
-    real = encode("Photos", None, None)
-    synthetic = [encode(who, None, trial.pool)] if trial.pool else []
-    views = [encode(who, trial.method, None), *synthetic]
-    training = specs.TrainFrozen(**data, settings=settings, views=views, mixing=trial.mixing)
+    of_pixels = _rules_of(plan, trial.method, "augment", "mix")
+    pools = [trial.pool] if trial.pool else []
+    plain = [encode("Photos", [], None), *(encode(who, [], pool) for pool in pools)]
+    training = specs.TrainFrozen(
+        **data,
+        settings=settings,
+        views=[encode(who, of_pixels, pool) for pool in (None, *pools)],
+        mixing=trial.mixing,
+        rules=_rules_of(plan, trial.method, "draw", "loss"),
+    )
     classifier = plan.add(training, who, "classifier")
 
     def for_last_layer(features: Stage) -> Stage:
@@ -238,6 +264,5 @@ def _train_head_only(
         )
         return plan.add(spec, who, "features")
 
-    of_test = specs.EncodeTest(encoder=settings.encoder, test=plan.test.images)
-    test = plan.graph.add(of_test, "Test images · features")
-    return _Trained(classifier, list(map(for_last_layer, [real, *synthetic])), for_last_layer(test))
+    test = _encode_test(plan, settings.encoder)
+    return _Trained(classifier, list(map(for_last_layer, plain)), for_last_layer(test))

@@ -37,6 +37,8 @@ class VisionLanguage(FewShot):
     recorded_tables = ("fewshot", "vlm", "meta_class", "meta_classes")
 
     def refusal(self, entry: Entry) -> str | None:
+        if entry.kind == "mixer" and "mix" not in entry.hooks and entry.name not in self.always:
+            return "it changes how a classifier trains, and here there is none"
         return None if entry.name in self.always else REFUSALS.get(entry.kind)
 
     def choose_backbones(

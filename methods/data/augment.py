@@ -20,6 +20,7 @@ from methods.data.pixels import to_pixels
 from methods.seeds import stable_seed
 from methods.settings import Augmentation
 
+Policy = Callable[[Image.Image, Random], Image.Image]
 SMOOTH = Image.Resampling.BILINEAR
 WIDEST = 4 / 3
 MOST_THREADS = 8
@@ -62,20 +63,25 @@ def crop_box(width: int, height: int, min_area: float, rng: Random) -> tuple[int
     return left, top, left + across, top + down
 
 
-def augmented(settings: Augmentation, size: int, picture: Picture, seed: int) -> Image.Image:
+def augmented(
+    settings: Augmentation, size: int, picture: Picture, seed: int, policy: Policy | None = None
+) -> Image.Image:
+    """A `policy` takes the place of RandAugment."""
     image, rng = load(picture, size), Random(seed)
     image = image.crop(crop_box(*image.size, settings.min_crop_area, rng))
     image = image.resize((size, size), SMOOTH)
     if rng.random() < 0.5:
         image = ImageOps.mirror(image)
+    if policy:
+        return policy(image, rng)
     for operation in rng.choices(list(OPERATIONS.values()), k=settings.randaugment_ops):
         image = operation(image, rng.choice((-1, 1)) * settings.randaugment_magnitude / 30)
     return image
 
 
 class Augment:
-    def __init__(self, settings: Augmentation, size: int) -> None:
-        self.one = partial(augmented, settings, size)
+    def __init__(self, settings: Augmentation, size: int, policy: Policy | None = None) -> None:
+        self.settings, self.one = settings, partial(augmented, settings, size, policy=policy)
         self.threads = min(torch.get_num_threads(), MOST_THREADS)
         self.pool = ThreadPoolExecutor(self.threads)
 

@@ -1,8 +1,8 @@
 """Real and synthetic images together, and the seeded draw of each batch from them."""
 
 from array import array
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -109,11 +109,6 @@ class Mixture:
             synthetic = np.array([pick(rng, self._variants.get(i, [i])) for i in real])
         return np.where(replaced, synthetic, real).astype(int).tolist()
 
-    def batches(self, size: int, seed: int) -> Callable[[int, slice], list[int]]:
-        """Some rows of a step's batch, which is drawn once for all of its passes."""
-        whole = lru_cache(2)(partial(self.batch, size, seed))
-        return lambda step, rows: whole(step)[rows]
-
     def labels(self, indices: Sequence[int]) -> Tensor:
         """[batch, classes]; each row sums to one."""
         rows = torch.as_tensor(indices)[:, None]
@@ -121,6 +116,12 @@ class Mixture:
         labels.scatter_(1, self._targets[rows], weights)
         labels.scatter_add_(1, self._sources[rows], 1 - weights)
         return labels.to(hardware.device())
+
+    @cached_property
+    def prior(self) -> Tensor:
+        """Each class's expected share of a batch's labels, the pool's draws included."""
+        real, made = self.class_sizes(1.0), self.class_sizes(0.0)
+        return torch.lerp(real / real.sum(), made / made.sum(), self.synthetic_fraction)
 
     def class_sizes(self, real_share: float) -> Tensor:
         """The real counts or, with a pool, their weighted mean with its share of the labels."""
