@@ -110,6 +110,20 @@ BUILT_IN = (
         target="baselines.copies:Copies",  # Its `keep` keeps every image.
         settings="methods.settings:SynthesizerSettings",
     ),
+    _baseline(
+        "synthesizer",
+        "cut-paste",
+        "Cut-paste",
+        "cut_paste:CutPaste",
+        "Control: each photo's object on another's background, with no generator",
+    ),
+    _peer(
+        "text-to-image",
+        "Text-to-image",
+        "text_to_image:TextToImage",
+        "Control: the generator as it comes, from the run's prompts with the class's name",
+        uses_prompts=True,
+    ),
     _peer(
         "real-guidance",
         "Real-Guidance",
@@ -146,6 +160,13 @@ BUILT_IN = (
         fitted_by="baselines.diff_mix:DiffMix",
         uses_prompts=True,
     ),
+    _peer(
+        "datadream",
+        "DataDream",
+        "datadream:DataDream",
+        "LoRA on the U-Net and the text encoder, then text-to-image (Kim et al., 2024)",
+    ),
+    _peer("gif", "GIF", "gif:Gif", "Light image-to-image that CLIP steers (Zhang et al., 2023)"),
     _peer(
         "diffusemix",
         "DiffuseMix",

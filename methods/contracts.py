@@ -102,6 +102,8 @@ class Synthesizer(Method[S]):
 
     needs_label: ClassVar[bool] = True
     """Whether rendering reads a request's target class."""
+    at_once: ClassVar[int | None] = None
+    """The most requests for one call of `render`, if a shard's images would not fit in memory."""
     sources_are_unrelated: bool = False
     """Set when `train` holds a caller's own photos, each of which must make its image alone."""
     # A plug-in says here what it needs. Those that are built in say it in their entries.

@@ -9,6 +9,8 @@ from typing import TextIO
 MOST_TEXT_BYTES = 500 * 10**6
 """The limit for a table or another text file. A table of iNaturalist 2018 has about 60 MB."""
 LONGEST_LINE = 10**6
+CLOSE = 0.65
+"""The likeness, from 0 to 1, from which one name is suggested for another."""
 
 
 class InputError(Exception):
@@ -63,6 +65,14 @@ def nearest(name: str, valid: Collection[str]) -> str:
     return spellings[get_close_matches(plain(name), spellings, n=1, cutoff=0)[0]]
 
 
+def did_you_mean(name: str, valid: Collection[str]) -> str:
+    """A sentence to end a message with, or nothing if no name is close."""
+    spellings = {plain(option): option for option in valid}
+    close = get_close_matches(plain(name), spellings, n=1, cutoff=CLOSE)
+    close = close or [spelling for spelling in spellings if plain(name) and plain(name) in spelling]
+    return f" Did you mean '{spellings[close[0]]}'?" if close else ""
+
+
 def choose(kind: str, name: str, valid: Collection[str]) -> str:
     """The one of `valid` that `name` spells."""
     if name in valid:
@@ -70,7 +80,7 @@ def choose(kind: str, name: str, valid: Collection[str]) -> str:
     closest = nearest(name, valid)
     if plain(closest) != plain(name):
         options = f" Choose from: {', '.join(valid)}." if len(valid) <= 30 else ""
-        raise InputError(f"Unknown {kind} '{name}'. Did you mean '{closest}'?{options}")
+        raise InputError(f"Unknown {kind} '{name}'.{did_you_mean(name, valid)}{options}")
     return closest
 
 

@@ -13,6 +13,8 @@ _MODULES = {
     "Augmenter": "benchmarks.api.augmenter",
     "Classifier": "benchmarks.api.classifier",
     "MixedDataset": "benchmarks.api.mixed",
+    "run_suite": "benchmarks.api.suite_runs",
+    "load_results": "benchmarks.api.results",
     "InputError": "methods.errors",
     "Protocol": "benchmarks.suites.suite",
     **dict.fromkeys(

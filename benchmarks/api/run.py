@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from shutil import which
@@ -26,7 +27,7 @@ from benchmarks.reporting.records import read_records
 from benchmarks.reporting.sheet import draw_sheet, first_images, gallery
 from benchmarks.reporting.suite_tables import notes_of, suite_tables
 from benchmarks.reporting.table import cell
-from benchmarks.reporting.tracking import REMOTE, mirror
+from benchmarks.reporting.tracking import REMOTE, LiveLog, mirror
 from benchmarks.reporting.verdict import verdicts
 from benchmarks.suites.plan import plan_suite
 from benchmarks.suites.run_spec import RunSpec
@@ -86,7 +87,14 @@ class SuiteRun:
     def run(self) -> bool:
         """Returns whether every trial succeeded."""
         self.preflight.get_ready()
-        succeeded = self.runner.run(self.graph, self.console, self._announce)
+        with closing(LiveLog(self.out)) as log:
+
+            def announce(trial: Trial) -> None:
+                self._announce(trial)
+                if not self.spec.execution.in_process:
+                    log.add(self.runner.records[trial])
+
+            succeeded = self.runner.run(self.graph, self.console, announce)
         self._report()
         return succeeded
 
@@ -102,9 +110,10 @@ class SuiteRun:
         sheets: dict[str, Path] = {}
         run, stem = self.spec, self.out / "sheets" / self.table
         for trial in self.trials:
-            if trial.pool and trial.pool.job.is_done and (name := trial.method.name) not in sheets:
+            name = trial.method.lead.name
+            if trial.pool and trial.pool.job.is_done and name not in sheets:
                 sheets[name] = stem.with_name(f"{stem.name}-{file_name(name)}.png")
-                title = f"{trial.method.title} on {run.dataset.title}, profile {run.profile}"
+                title = f"{trial.method.lead.title} on {run.dataset.title}, profile {run.profile}"
                 title += f", seed {trial.seed}"
                 shown = first_images(trial.train, iter_pool(trial.pool.folder))
                 draw_sheet(title, trial.train, shown, sheets[name])

@@ -35,6 +35,8 @@ class TuneRun:
     ) -> None:
         """With `classifier`, each backbone's recipe is tuned first, and then the methods."""
         self.given, self.tries, self.out, self.console = run, tries, folders.out, console
+        if combined := next((entry for entry in run.methods if entry.parts), None):
+            raise InputError(f"Tune the parts of {combined.name} by themselves. It takes theirs.")
         self.run = _on_validation(run)
         refuse_unknown_spaces(run.config, registry.entries())
         self.backbones = _backbones(self.run) if classifier else []

@@ -1,7 +1,8 @@
 """What several commands share: their options, the console and the exit code."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from rich.console import Console
 from typer import Argument, Exit, Option
@@ -11,9 +12,10 @@ from methods.errors import InputError, comma_separated
 # Without markup, so that names and paths print as they are.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
+Number = TypeVar("Number", int, float)
 DEFAULT_OUT = Path("runs")
 Methods = Annotated[
-    str, Option(metavar="A,B", help="Names from `list`, file.py:Class, or pool:FOLDER.")
+    str, Option(metavar="A,B", help="Names from `list`, file.py:Class, pool:FOLDER, or A+B.")
 ]
 Seeds = Annotated[str, Option(metavar="0,1,2", help="Each seed has its own split and training.")]
 Profile = Annotated[
@@ -71,6 +73,13 @@ def parse_seeds(text: str) -> list[int]:
     if not parts or not all(part.isdecimal() for part in parts):
         raise InputError(f"--seeds takes whole numbers, such as 0,1,2, not '{text}'.")
     return list(dict.fromkeys(map(int, parts)))
+
+
+def parse_numbers(text: str, kind: Callable[[str], Number], option: str) -> list[Number]:
+    try:
+        return list(map(kind, comma_separated(text)))
+    except ValueError:
+        raise InputError(f"{option} takes numbers, such as 2,10, not '{text}'.") from None
 
 
 def given_settings(

@@ -66,6 +66,8 @@ def miniature_stages(graph: Graph, budget: float) -> dict[str, Stage]:
         "miniature-clip": part("clip:train_clip"),
         "aviary-judge": part("judge_training:train_judge", vae),
         "random-qwen": graph.add(Pretrain(trainer="qwen:make_qwen"), "Miniature"),
+        "random-clip-vit": graph.add(Pretrain(trainer="random_vits:make_clip"), "Miniature"),
+        "random-dinov2": graph.add(Pretrain(trainer="random_vits:make_dinov2"), "Miniature"),
     }
 
 

@@ -1,23 +1,25 @@
 """`run`: one suite, from its plan to its table."""
 
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from benchmarks.api.folders import result_folders
-from benchmarks.api.run import SuiteRun
+from benchmarks.api.suite_runs import carry_out, specify_runs
 from benchmarks.cli import options
-from benchmarks.cli.options import console, exit_unless, parse_seeds
-from benchmarks.datasets.catalogue import find_dataset
+from benchmarks.cli.options import console, exit_unless, parse_numbers, parse_seeds
 from benchmarks.engine.reuse import Choices
-from benchmarks.suites.config import load_config
-from benchmarks.suites.registry import find_suite
-from benchmarks.suites.run_spec import Execution, RunSpec, default_profile
+from benchmarks.suites.run_spec import Execution
 from methods.errors import comma_separated
 
 
 def run(
     suite: options.SuiteName,
     methods: options.Methods = "",
-    dataset: options.DatasetName = "aviary",
+    dataset: Annotated[str, Option(metavar="A,B", help=options.DATASET_HELP)] = "aviary",
+    shots: Annotated[str, Option(metavar="1,2,4", help="Images a class, in few-shot suites.")] = "",
+    imbalance: Annotated[str, Option(metavar="100,50", help="The long tail's cuts.")] = "",
     data_root: options.DataRoot = Path("data"),
     profile: options.Profile = None,
     backbone: options.Backbones = None,
@@ -37,30 +39,24 @@ def run(
     download_only: options.DownloadOnly = False,
 ) -> None:
     """Run a suite and print its table. Vanilla is always included."""
-    chosen, entry, named = find_suite(suite), find_dataset(dataset), comma_separated(methods)
-    execution = Execution(
-        cluster, in_process, Choices.parse(reuse, redo), dry_run or show_settings, download_only
-    )
-    if chosen.default_methods and not named:
-        left_out = load_config(default_profile(profile, entry, execution), entry, chosen).left_out
-        for method in chosen.default_methods:
-            if method in left_out:
-                console.print(f"Left out: {method}: {left_out[method]}.")
-            else:
-                named.append(method)
-    spec = RunSpec.check(
-        suite=chosen,
-        methods=[*chosen.always, *named],
-        rebalancers=comma_separated(rebalance),
-        backbones=comma_separated(backbone),
-        dataset=entry,
+    choices = Choices.parse(reuse, redo)
+    # A folder's own name may hold a comma.
+    is_one = "," not in dataset or Path(dataset).expanduser().exists()
+    runs = specify_runs(
+        suite,
+        methods=comma_separated(methods),
+        datasets=[dataset] if is_one else comma_separated(dataset) or [dataset],
+        shots=parse_numbers(shots, int, "--shots"),
+        imbalances=parse_numbers(imbalance, float, "--imbalance"),
         profile=profile,
+        backbones=comma_separated(backbone),
+        rebalancers=comma_separated(rebalance),
         seeds=parse_seeds(seeds),
         file=file,
         assignments=options.given_settings(assignments, meta_class),
-        execution=execution,
-    ).with_copies()
-    if show_settings:
+        execution=Execution(cluster, in_process, choices, dry_run or show_settings, download_only),
+        console=console,
+    )
+    for spec in runs if show_settings else ():
         console.print(spec.as_toml())
-    folders = result_folders(data_root, out, cache, [spec])
-    exit_unless(SuiteRun(spec, folders, console).carry_out())
+    exit_unless(carry_out(runs, result_folders(data_root, out, cache, runs), console)[0])

@@ -7,7 +7,13 @@ from typing import Annotated
 from typer import Option
 
 from benchmarks.cli.options import DEFAULT_OUT, Results
-from benchmarks.reporting.tracking import DATABASE, ENVIRONMENT, claim_store, tracking_uri
+from benchmarks.reporting.tracking import (
+    DATABASE,
+    ENVIRONMENT,
+    claim_store,
+    comparison_page,
+    tracking_uri,
+)
 from methods.errors import InputError
 
 
@@ -21,6 +27,8 @@ def ui(
     if os.access(out / DATABASE, os.W_OK):
         claim_store(out)
     print(f"MLflow is starting at http://127.0.0.1:{port} (Ctrl-C stops it)", flush=True)
+    if page := comparison_page(out):
+        print(f"The latest table's methods, compared: http://127.0.0.1:{port}/{page}", flush=True)
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri(out)]
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     command += ["--uvicorn-opts", "--log-level warning"]  # Otherwise it prints every request.

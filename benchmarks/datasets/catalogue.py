@@ -11,6 +11,7 @@ from benchmarks.datasets.custom.splitting import benchmark_of
 from benchmarks.datasets.dataset import Dataset, DatasetEntry
 from benchmarks.datasets.published import (
     birds,
+    cifar,
     imagenet,
     inaturalist,
     places,
@@ -19,7 +20,7 @@ from benchmarks.datasets.published import (
 )
 from benchmarks.engine.photos import Photos
 from benchmarks.files import printable
-from methods.errors import InputError, nearest, plain
+from methods.errors import InputError, did_you_mean, nearest, plain
 from methods.loading import installed, load_plug_in, plug_in_target
 
 HUB = "hf:"
@@ -34,6 +35,8 @@ DATASETS = {
         stanford.CARS,
         stanford.DOGS,
         torchvision_sets.FOOD,
+        cifar.CIFAR10_LT,
+        cifar.CIFAR100_LT,
         imagenet.IMAGENET,
         imagenet.IMAGENET_LT,
         inaturalist.INATURALIST,
@@ -68,7 +71,7 @@ def find_dataset(text: str) -> DatasetEntry:
         return user_dataset(text)
     if not text.strip() or not (path := Path(text).expanduser()).exists():
         raise InputError(
-            f"'{text}' is no dataset, folder or file. Did you mean '{closest}'? Choose from: "
+            f"'{text}' is no dataset, folder or file.{did_you_mean(text, known)} Choose from: "
             f"{', '.join(known)}; or give a folder, a table of labels, or {HUB}OWNER/NAME."
         )
     _refuse_published(path.resolve())

@@ -80,7 +80,7 @@ class DatasetEntry:
     load: Callable[..., Dataset] | None = None
     """It is given the folder of each of `layouts` or, if there are none, the data root."""
     layouts: tuple[Layout, ...] = ()
-    longtail: Mapping[str, float] = field(default_factory=dict)
+    longtail: Mapping[str, float | str] = field(default_factory=dict)
     """Its values of the `longtail` settings. Those left out follow from its class sizes."""
     sizes: tuple[int, int] | None = None
     """The published numbers of training images and of classes."""

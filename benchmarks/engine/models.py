@@ -22,7 +22,14 @@ from methods.model_files import (
 from methods.settings import ModelSettings
 
 SHIPPED = Path(__file__).parents[1] / "miniature" / "weights"
-MINIATURES = ("miniature-sdxl", "miniature-clip", "aviary-judge", "random-qwen")
+MINIATURES = (
+    "miniature-sdxl",
+    "miniature-clip",
+    "aviary-judge",
+    "random-qwen",
+    "random-clip-vit",
+    "random-dinov2",
+)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import open_clip
 import torch
@@ -21,21 +22,18 @@ from methods.training import optimise
 INPUT_SIZE = 64  # The stem reduces fourfold, which would lose a beak at 32.
 
 
-def train_clip(out: Path, *, recipe: Recipe) -> None:
+def untrained_clip(out: Path, vision: dict[str, Any], width: int) -> Any:
+    """Writes its configuration and tokenizer. `width` is the text tower's and the embeddings'."""
     tokenizer = build_tokenizer()
     tokenizer.save_pretrained(out)
     config = {
-        "embed_dim": 64,
-        "vision_cfg": {
-            "timm_model_name": "resnet10t",
-            "timm_model_kwargs": {"channels": [24, 48, 96, 128], "stem_width": 16},
-            "image_size": INPUT_SIZE,
-        },
+        "embed_dim": width,
+        "vision_cfg": vision,
         "text_cfg": {
             "context_length": CONTEXT,
             "vocab_size": len(tokenizer),
             "hf_tokenizer_name": "miniature",  # Any name will do, since the folder has a tokenizer.
-            "width": 64,
+            "width": width,
             "heads": 2,
             "layers": 2,
         },
@@ -45,7 +43,20 @@ def train_clip(out: Path, *, recipe: Recipe) -> None:
         json.dumps({"model_cfg": config, "preprocess_cfg": preprocess}, indent=2)
     )
     torch.manual_seed(0)
-    model = open_clip.create_model(f"local-dir:{out}", load_weights=False, device=hardware.device())
+    return open_clip.create_model(f"local-dir:{out}", load_weights=False, device=hardware.device())
+
+
+def save_clip(model: Any, out: Path) -> None:
+    save_file(model.half().state_dict(), out / "open_clip_model.safetensors")
+
+
+def train_clip(out: Path, *, recipe: Recipe) -> None:
+    vision = {
+        "timm_model_name": "resnet10t",
+        "timm_model_kwargs": {"channels": [24, 48, 96, 128], "stem_width": 16},
+        "image_size": INPUT_SIZE,
+    }
+    model = untrained_clip(out, vision, width=64)
     tokenize = open_clip.get_tokenizer(f"local-dir:{out}")
     contrast = open_clip.ClipLoss()
 
@@ -59,4 +70,4 @@ def train_clip(out: Path, *, recipe: Recipe) -> None:
 
     optimiser = Muon(model.train(), recipe, model.parameters())
     optimise("CLIP", model, loss_at, recipe, steps=recipe.min_steps, seed=0, optimiser=optimiser)
-    save_file(model.half().state_dict(), out / "open_clip_model.safetensors")
+    save_clip(model, out)

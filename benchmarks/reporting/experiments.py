@@ -22,7 +22,13 @@ Comparison = Callable[[Provenance, Provenance], Iterator[str]]
 SHARED = ("protocol", "score_on", "test_images_per_class", "longtail", "own_data")
 """With its suite's settings, these decide which table a record is in. Others tell rows apart."""
 ORDER = {name: number for number, name in enumerate(TITLES)}
-STAND_INS = {"miniature-sdxl": "SDXL", "miniature-clip": "CLIP", "random-qwen": "Qwen2.5-VL"}
+STAND_INS = {
+    "miniature-sdxl": "SDXL",
+    "miniature-clip": "CLIP",
+    "random-qwen": "Qwen2.5-VL",
+    "random-clip-vit": "CLIP",
+    "random-dinov2": "DINOv2",
+}
 STAND_IN_MARK = " (stand-in)"
 
 
@@ -186,7 +192,7 @@ def experiments(records: Sequence[Record]) -> list[Experiment]:
             trials = grouped(table, lambda r: (r.backbone, r.method, r.rebalance, r.point))
             rows = [row for same in trials.values() for row in _rows(same, ages)]
             superseded = len(table) - sum(len(row.records) for row in rows)
-            found.append(Experiment(label, sorted(rows, key=_place), superseded))
+            found.append(Experiment(label, sorted(rows, key=row_order), superseded))
     order = {name: number for number, name in enumerate(SUITES)}
     return sorted(found, key=lambda one: (order.get(one.first.suite, len(order)), one.title))
 
@@ -195,8 +201,9 @@ def question(record: Record) -> dict[str, Any]:
     """What all the records of one table have in common."""
     keys = [*SHARED, *(suite.table for suite in _suites_of(record))]
     given = {key: record.settings.get(key) for key in keys}
-    if own_data := given["own_data"]:  # A setting that is not in use must not part two tables.
-        given["own_data"] = {k: v for k, v in own_data.items() if v is not None and v is not False}
+    for table in ("own_data", "longtail"):  # A setting that is not in use must not part two tables.
+        values = (given[table] or {}).items()
+        given[table] = {k: v for k, v in values if v is not None and v is not False} or None
     given["data"] = record.provenance.get("data")
     return {key: value for key, value in given.items() if value is not None}
 
@@ -305,12 +312,17 @@ def _labels(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     return labels
 
 
-def _place(row: Row) -> tuple[Any, ...]:
+def method_order(name: str) -> tuple[list[int], str]:
+    """A combination comes after its first method, and plug-ins after all built-in ones."""
+    return [ORDER.get(part, len(ORDER)) for part in name.split("+")], name
+
+
+def row_order(row: Row) -> tuple[Any, ...]:
     """As in the paper, the re-balanced rows come after the plain ones."""
     first, last = row.first, len(ORDER)
     pool = first.settings.get("pool", {}) if first.point else {}
     return (
-        *(first.backbone, bool(first.rebalance), ORDER.get(first.method, last), first.method),
+        *(first.backbone, bool(first.rebalance), method_order(first.method)),
         *(pool.get("synthetic_fraction", 0), pool.get("multiplier", 0)),
         *(ORDER.get(first.rebalance or "", last), row.title),
     )

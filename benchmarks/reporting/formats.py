@@ -36,7 +36,7 @@ def _one_line(text: str) -> str:
 def terminal(tables: Sequence[Table]) -> str:
     blocks = []
     for table in tables:
-        lines = [list(map(_one_line, line)) for line in (table.header, *table.lines)]
+        lines = table.lines(_one_line, "*{}")
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         lines.insert(1, ["─" * width for width in widths])
         for line in lines:
@@ -56,7 +56,7 @@ def markdown(tables: Sequence[Table]) -> str:
     blocks = []
     for table in tables:
         rule = ["---"] * len(table.labels) + ["---:"] * len(table.columns)
-        header, *body = ([escape(text) for text in line] for line in (table.header, *table.lines))
+        header, *body = table.lines(escape, "**{}**")
         blocks.append(f"**{escape(table.title)}**")
         blocks.append("\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *body)))
         if table.notes:
@@ -64,24 +64,47 @@ def markdown(tables: Sequence[Table]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
+def _tex(text: str) -> str:
+    return _one_line(text).translate(str.maketrans(_LATEX)).replace("--", "-{}-")
+
+
+def _tabular(table: Table, kind: str) -> str:
+    header, *body = (" & ".join(line) + r" \\" for line in table.lines(_tex, r"\textbf{{{}}}"))
+    start = rf"\begin{{{kind}}}{{{'l' * len(table.labels)}{'r' * len(table.columns)}}}"
+    return "\n".join(
+        [start, r"\toprule", header, r"\midrule", *body, r"\bottomrule", rf"\end{{{kind}}}"]
+    )
+
+
+def _tex_notes(table: Table) -> list[str]:
+    return [rf"{{\footnotesize {_tex(note)}\par}}" for note in table.notes]
+
+
+def latex_fragment(tables: Sequence[Table]) -> str:
+    """A float for each table, to paste into a paper or to `\\input`."""
+    lines = [r"% This needs \usepackage{booktabs,graphicx}."]
+    for table in tables:
+        lines += [
+            r"\begin{table}[tbp]\centering",
+            rf"\caption{{{_tex(table.title)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            _tabular(table, "tabular") + r"}\par\smallskip",
+            *_tex_notes(table),
+            r"\end{table}",
+        ]
+    # The paper's preamble is not ours, so a letter that pdfLaTeX may lack shows as its code.
+    return re.sub(r"[^\x00-\xff]", lambda m: f"(U+{ord(m[0]):04X})", "\n".join(lines) + "\n")
+
+
 def latex(tables: Sequence[Table]) -> str:
-    """A whole document, from which each table can be copied."""
-    signs = str.maketrans(_LATEX)
-
-    def escape(text: str) -> str:
-        return _one_line(text).translate(signs).replace("--", "-{}-")
-
+    """A whole document."""
     blocks = []
     for table in tables:
         kind, size = ("longtable", r"{\small") if len(table.rows) > LONG else ("tabular", r"\fit{")
-        header, *body = (
-            " & ".join(map(escape, line)) + r" \\" for line in (table.header, *table.lines)
-        )
         blocks += [
-            rf"\bigskip\textbf{{{escape(table.title)}}}\par\nopagebreak\smallskip",
-            rf"{size}\begin{{{kind}}}{{{'l' * len(table.labels)}{'r' * len(table.columns)}}}",
-            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule", rf"\end{{{kind}}}}}\par"),
-            *(rf"{{\footnotesize {escape(note)}\par}}" for note in table.notes),
+            rf"\bigskip\textbf{{{_tex(table.title)}}}\par\nopagebreak\smallskip",
+            rf"{size}{_tabular(table, kind)}}}\par",
+            *_tex_notes(table),
         ]
     text = "\n".join(blocks)
     # pdfLaTeX stops at a letter that its fonts lack, so those show as their codes.
@@ -109,5 +132,6 @@ FORMATS: dict[str, Callable[[Sequence[Table]], str]] = {
     "terminal": terminal,
     "md": markdown,
     "latex": latex,
+    "latex-fragment": latex_fragment,
     "csv": as_csv,
 }

@@ -179,16 +179,21 @@ def table_name(out: Path, record: Record) -> str:
     return record.run_name
 
 
-def read_records(out: Path) -> list[Record]:
-    """Results and failures, with those of the latest run last."""
-    paths = [path for kind in (RECORDS, FAILURES) for path in (out / kind).glob("[!.]*.json")]
-    if not paths:
-        raise InputError(f"{out} has no {RECORDS}/. Name the folder that `run` wrote with --out.")
-    used = last_used(out)
+def read_records(*folders: Path) -> list[Record]:
+    """Results and failures, with those of the latest run last. One that is in two counts once."""
+    paths, used = {}, dict[str, str]()
+    for out in folders:
+        found = [path for kind in (RECORDS, FAILURES) for path in (out / kind).glob("[!.]*.json")]
+        if not found:
+            raise InputError(
+                f"{out} has no {RECORDS}/. Name the folder that `run` wrote with --out."
+            )
+        paths |= {path.relative_to(out): path for path in found}
+        used |= {key: max(time, used.get(key, "")) for key, time in last_used(out).items()}
 
     def order(record: Record) -> tuple[str, bool, str]:
         # A success removes its failure, so where there are both, the failure came later.
         time = used.get(record.id, record.provenance.get("created", ""))
         return time, bool(record.error), record.id
 
-    return sorted(map(read_record, paths), key=order)
+    return sorted(map(read_record, paths.values()), key=order)

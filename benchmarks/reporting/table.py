@@ -1,6 +1,6 @@
 """A table, before it has a format."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
@@ -13,6 +13,7 @@ class Cell:
     mean: float | None = None
     deviation: float | None = None
     seeds: int | None = None
+    is_best: bool = False
 
 
 MISSING, FAILED, UNDEFINED = Cell("missing"), Cell("failed"), Cell("n/a")
@@ -53,6 +54,11 @@ class Table:
     def header(self) -> list[str]:
         return [*self.labels, *self.columns]
 
-    @property
-    def lines(self) -> list[list[str]]:
-        return [[*names, *(cell.text for cell in cells)] for names, cells in self.rows]
+    def lines(self, escape: Callable[[str], str] = str, best: str = "{}") -> list[list[str]]:
+        """The header and each row as texts. `best` is the format of a cell that is the best."""
+
+        def text_of(one: Cell) -> str:
+            return best.format(escape(one.text)) if one.is_best else escape(one.text)
+
+        body = ([*map(escape, names), *map(text_of, cells)] for names, cells in self.rows)
+        return [list(map(escape, self.header)), *body]

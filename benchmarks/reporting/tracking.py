@@ -8,11 +8,13 @@ import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from filelock import FileLock
 
@@ -28,6 +30,7 @@ PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 """Without this tag, its UI opens on the pages for language models."""
 DATABASE, ARTIFACTS = "mlflow.db", "mlartifacts"
+MOST_COMPARED = 60
 REMOTE = "MLFLOW_TRACKING_URI"
 
 
@@ -54,7 +57,7 @@ def claim_store(out: Path) -> None:
 
 
 def mirror(out: Path, records: Sequence[Record]) -> str | None:
-    """Logs whichever of a folder's records MLflow lacks. Returns what went wrong, if anything."""
+    """Logs whichever of these of a folder's records MLflow lacks. Returns what went wrong, if anything."""
     uri = os.environ.get(REMOTE) or tracking_uri(out)
 
     def state() -> str:
@@ -74,6 +77,51 @@ def mirror(out: Path, records: Sequence[Record]) -> str | None:
                 return type(error).__name__
             write_text(note, state())
     return None
+
+
+class LiveLog:
+    """Logs each trial as it ends, in a thread, so that no stage waits for MLflow."""
+
+    def __init__(self, out: Path) -> None:
+        self.out, self.has_failed = out, False
+        self.waiting: SimpleQueue[Record] = SimpleQueue()
+        self.thread = ThreadPoolExecutor(1)
+
+    def add(self, record: Record) -> None:
+        self.waiting.put(record)
+        self.thread.submit(self._log_waiting)
+
+    def _log_waiting(self) -> None:
+        records = [self.waiting.get() for _ in range(self.waiting.qsize())]
+        # After a failure, it is left to the end of the run, which tries again and reports it.
+        if records and not self.has_failed:
+            self.has_failed = bool(mirror(self.out, records))
+
+    def close(self) -> None:
+        self.thread.shutdown(cancel_futures=True)
+
+
+def comparison_page(out: Path) -> str:
+    """The address, within MLflow's UI, that compares the trials of the latest table."""
+    trials = (
+        "SELECT run_uuid, experiment_id, value AS parent, end_time FROM runs JOIN tags "
+        "USING (run_uuid) WHERE key = 'mlflow.parentRunId' AND lifecycle_stage = 'active'"
+    )
+    with closing(sqlite3.connect(f"{(out / DATABASE).resolve().as_uri()}?mode=ro", uri=True)) as db:
+        rows = db.execute(f"{trials} ORDER BY end_time DESC").fetchall()
+    if not (runs := [run for run, _, parent, _ in rows if parent == rows[0][2]][:MOST_COMPARED]):
+        return ""
+    lists = {"runs": runs, "experiments": [str(rows[0][1])]}
+    return "#/compare-runs?" + urlencode(
+        {k: json.dumps(v, separators=(",", ":")) for k, v in lists.items()}
+    )
+
+
+def _times(record: Record) -> tuple[int, int]:
+    """In milliseconds. It ends when its record was made, and lasts as long as all its stages."""
+    made = datetime.fromisoformat(record.provenance.get("created", "1970-01-01T00:00Z"))
+    end = int(made.timestamp() * 1000)
+    return max(0, end - round(1000 * sum(record.cost["seconds"].values()))), end
 
 
 def _key(record: Record) -> str:
@@ -120,15 +168,16 @@ def _log_experiment(client: Any, experiment_id: str, out: Path, records: Sequenc
         if not (token := page.token):
             break
 
-    def run_for(key: str, run_name: str, **tags: str) -> Any:
+    def run_for(key: str, run_name: str, start: int, **tags: str) -> Any:
         return runs.get(key) or client.create_run(
-            experiment_id, None, tags | {"key": key}, run_name
+            experiment_id, start, tags | {"key": key}, run_name
         )
 
     for name, members in grouped(records, lambda record: record.run_name).items():
-        parent = run_for(str(name), str(name))
+        parent = run_for(str(name), str(name), min(_times(record)[0] for record in members))
         for record in members:
-            run = run_for(_key(record), record.name, **{"mlflow.parentRunId": parent.info.run_id})
+            tags = {"mlflow.parentRunId": parent.info.run_id}
+            run = run_for(_key(record), record.name, _times(record)[0], **tags)
             if run.info.status != "FINISHED":
                 _log_record(client, run, record)
         files = _artifacts(out, str(name))
@@ -140,7 +189,7 @@ def _log_experiment(client: Any, experiment_id: str, out: Path, records: Sequenc
             for file in files:
                 client.log_artifact(parent.info.run_id, str(file), place)
             client.set_tag(parent.info.run_id, tag, content)
-        client.set_terminated(parent.info.run_id)
+        client.set_terminated(parent.info.run_id, end_time=max(_times(r)[1] for r in members))
 
 
 def _log_record(client: Any, run: Any, record: Record) -> None:
@@ -148,18 +197,17 @@ def _log_record(client: Any, run: Any, record: Record) -> None:
     from mlflow.entities import Metric, Param
 
     run_id, parameters = run.info.run_id, [Param(*pair) for pair in _parameters(record)]
+    _, when = _times(record)
     if record.error:
         client.log_batch(run_id, params=parameters)
         client.set_tag(run_id, "error", record.error[:1000])
         client.log_text(run_id, record.log or record.error, "log.txt")
-        return client.set_terminated(run_id, "FAILED")
-    made = datetime.fromisoformat(record.provenance.get("created", "1970-01-01T00:00Z"))
-    when = int(made.timestamp() * 1000)
+        return client.set_terminated(run_id, "FAILED", when)
     metrics = [Metric(name, value, when, step) for name, value, step in _metrics(record)]
     client.log_batch(run_id, metrics, parameters)
     if "error" in run.data.tags:
         client.delete_tag(run_id, "error")
-    return client.set_terminated(run_id)
+    return client.set_terminated(run_id, end_time=when)
 
 
 def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:
@@ -170,6 +218,10 @@ def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:
 
 def _parameters(record: Record) -> Iterator[tuple[str, str]]:
     names = {"suite", "dataset", "profile", "method", "backbone", "rebalance", "seed"}
-    for name, value in flatten(record.model_dump(include=names) | record.settings):
-        # A user's names, such as a pool's, may hold what MLflow's keys may not.
-        yield re.sub(r"[^\w.-]", "_", name), value if isinstance(value, str) else json.dumps(value)
+    # MLflow sorts by name, so under this prefix the method comes before every setting.
+    for name, value in flatten(record.model_dump(include=names) | {"settings": record.settings}):
+        # A method's published pool rule is in `pool` wherever it is used.
+        if value not in (None, [], {}) and ".authors." not in name:
+            text = value if isinstance(value, str) else json.dumps(value)
+            # A user's names, such as a pool's, may hold what MLflow's keys may not.
+            yield re.sub(r"[^\w.-]", "_", name), text

@@ -35,7 +35,9 @@ def _rankings(experiment: Experiment) -> Iterator[_Ranking]:
     for backbone, every in grouped(experiment.rows, lambda row: row.first.backbone).items():
         # `more-real` is a ceiling. Among pools, `copies` is the real images, and no rival either.
         controls = (MORE_REAL,) if backbone else (MORE_REAL, "copies")
-        rivals = [row for row in every if row.first.method not in controls] or every
+        rivals = [
+            row for row in every if row.first.method.partition("+")[0] not in controls
+        ] or every
         rows = [row for row in rivals if not row.is_stand_in]
         scored = [r for r in rows if r.seeds == experiment.seeds and r.mean(metric) is not None]
         ranked = sorted(scored, key=lambda row: -(row.mean(metric) or 0))

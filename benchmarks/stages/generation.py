@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from pathlib import Path
@@ -51,16 +51,28 @@ def render(out: Path, spec: specs.Render) -> None:
         kept["loaded"].load(spec.fitted.folder, spec.sampling or Sampling())
     synthesizer = kept["loaded"]
     asked = read_requests(spec.requests.folder, spec.train, *spec.span)
+    files, images = [image_file(out, number) for number in range(*spec.span)], list[PoolImage]()
+    batches: Iterable[range] = [range(len(asked))]  # Such a method reports its own progress.
+    if synthesizer.at_once:
+        batches = in_batches("rendering", len(asked), synthesizer.at_once)
+    for rows in (slice(batch.start, batch.stop) for batch in batches):
+        images += _render_into(files[rows], synthesizer, asked[rows], spec)
+    write_pool(out, images)
+
+
+def _render_into(
+    files: Sequence[Path],
+    synthesizer: Synthesizer[Any],
+    asked: Sequence[Request],
+    spec: specs.Render,
+) -> Iterator[PoolImage]:
     rendered = synthesizer.render(asked)
     _check(rendered, asked, spec.train, spec.method.target)
-    files = [image_file(out, number) for number in range(*spec.span)]
     scores = synthesizer.score(rendered)
     store([made.image for made in rendered], files, spec.stored_size)
-    images = []
     for index, (file, made) in enumerate(zip(files, rendered, strict=True)):
         scored = {name: values[index] for name, values in scores.items()}
-        images.append(PoolImage(file=file, request=made.request, weight=made.weight, scores=scored))
-    write_pool(out, images)
+        yield PoolImage(file=file, request=made.request, weight=made.weight, scores=scored)
 
 
 def store(images: Sequence[Image.Image], files: Sequence[Path], size: int | None) -> None:

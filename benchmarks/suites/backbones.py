@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from benchmarks.stages.model_settings import ClassifierSettings
 from methods.entry import Entry
-from methods.errors import InputError, choose, nearest, plain
+from methods.errors import InputError, choose, did_you_mean, nearest, plain
 
 TEMPLATE = "timm"
 """The profile's backbone whose settings any other timm model takes."""
@@ -57,7 +57,7 @@ def _find(name: str, known: Mapping[str, ClassifierSettings]) -> tuple[str, Clas
         card = None
     if not (card and card.hf_hub_id):
         raise InputError(
-            f"Unknown backbone '{name}'. Did you mean '{closest}'? Choose from: "
+            f"Unknown backbone '{name}'.{did_you_mean(name, known)} Choose from: "
             f"{', '.join(known)}; or any pre-trained model of timm, such as timm/resnet50."
         )
     template = known[TEMPLATE]

@@ -18,7 +18,7 @@ from benchmarks.suites.suite import Suite
 from benchmarks.suites.tree import Tree, merge, nested
 from methods import registry
 from methods.entry import Entry
-from methods.errors import InputError, choose, nearest, plain, read_text
+from methods.errors import InputError, choose, did_you_mean, plain, read_text
 from methods.loading import settings_class_of
 from methods.settings import Settings
 
@@ -163,7 +163,7 @@ def parse_assignment(assignment: Assignment) -> Tree:
 
 
 def unknown(key: str, valid: Sequence[str]) -> InputError:
-    return InputError(f"Unknown setting '{key}'. Did you mean '{nearest(key, valid)}'?")
+    return InputError(f"Unknown setting '{key}'.{did_you_mean(key, valid)}")
 
 
 def _fields(annotation: Any, names: Sequence[str]) -> Mapping[str, Any] | None:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from benchmarks.datasets.dataset import TestSet
 from benchmarks.stages.metrics import GROUPS
 from benchmarks.suites.settings import Config, LongTailSettings
@@ -28,6 +30,8 @@ class LongTail(Protocol[LongTailSettings]):
         """Larger classes rank first. The seed breaks ties between classes, and picks the images."""
         if not settings.imbalance:
             return train
+        if settings.cut == "by-label":
+            return cut_by_label(train, settings.imbalance)
         rng = random_for(seed, "long tail")
         shuffled = [train.members[label] for label in rng.permutation(len(train.classes))]
         ranked = sorted(shuffled, key=len, reverse=True)
@@ -50,6 +54,15 @@ class LongTail(Protocol[LongTailSettings]):
         if 0 in (head, mid, tail):
             note += " An empty group is n/a."
         yield note if limits.imbalance else f"{note} The data is used as it is, with no cut."
+
+
+def cut_by_label(train: ImageSet, imbalance: float) -> ImageSet:
+    """The cut of Cao et al. (2019), with their generator and seed, to keep their images."""
+    rng, classes, kept = np.random.RandomState(0), len(train.classes), []
+    for label, members in enumerate(train.members):
+        count = int(len(train) / classes * imbalance ** (label / max(classes - 1, 1)))
+        kept += rng.permutation(members)[: max(1, count)].tolist()
+    return train.subset(sorted(kept))
 
 
 def tail_counts(images: int, classes: int, imbalance: float) -> list[int]:

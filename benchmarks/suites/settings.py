@@ -4,7 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from benchmarks.datasets.custom.listing import OwnData
 from benchmarks.stages.metrics import ClassGroup
@@ -14,6 +22,7 @@ from methods.entry import Entry
 from methods.settings import (
     GeneratorSettings,
     LearnerSettings,
+    NonNegative,
     PoolRule,
     Recipe,
     Sampling,
@@ -40,14 +49,23 @@ def is_lopsided(counts: Sequence[int]) -> bool:
     return max(counts) >= LOPSIDED * min(filter(None, counts))
 
 
+def _as_share(imbalance: float) -> float:
+    return 1 / imbalance if imbalance > 1 else imbalance
+
+
 class LongTailSettings(Settings):
     """The long tail's cut, and the groups of classes that every suite's records have.
 
     What is None follows from the sizes of the classes.
     """
 
-    imbalance: Share | None = None
-    """About the smallest class's size over the largest's, after the cut. 0 makes no cut."""
+    imbalance: Annotated[NonNegative, AfterValidator(_as_share)] | None = None
+    """About the smallest class's size over the largest's, after the cut. 0 makes no cut.
+
+    Many papers give the inverse, so 100 means 0.01.
+    """
+    cut: Literal["by-label"] | None = None
+    """None is Diff-Mix's cut. `by-label` is that of CIFAR-LT, which is the same for every seed."""
     head_above: NonNegativeInt | None = None
     tail_below: NonNegativeInt | None = None
 

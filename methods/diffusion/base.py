@@ -164,6 +164,7 @@ class DiffusionBase:
         pooled = torch.where(dropped[:, None], pooled, condition.pooled)
         return replace(condition, text=text, pooled=pooled)
 
+    @torch.no_grad()
     def encode_pixels(self, pixels: Tensor) -> Tensor:
         """The mean and log variance of each image's latent, stacked along the channels."""
         with self._vae() as dtype:
@@ -175,20 +176,24 @@ class DiffusionBase:
         dtype = torch.bfloat16 if hardware.dtype() == torch.bfloat16 else torch.float32
         if self.vae.decoder.conv_in.weight.dtype != dtype:
             torch.nn.Module.to(self.vae, dtype)
-        with torch.no_grad(), hardware.full_precision():
+        with hardware.full_precision():
             yield dtype
 
     def draw_latents(self, moments: Tensor, noise: list[torch.Generator] | None = None) -> Tensor:
         return DiagonalGaussianDistribution(moments).sample(noise) * self.vae.config.scaling_factor
 
-    def decode(self, latents: Tensor) -> list[Image.Image]:
+    def decode_pixels(self, latents: Tensor) -> Tensor:
+        """From about 0 to 1. Gradients pass through it."""
         with self._vae() as dtype:
             vae: Any = torch.nn.Module.to(self.tiny_vae, dtype) if self.tiny_vae else self.vae
             scaled = (latents / vae.config.scaling_factor).to(dtype)
             parts = scaled.split(self.vae_batch) if self.size >= LARGE_FROM else [scaled]
-            pixels = torch.cat([vae.decode(part).sample for part in parts])
+            return torch.cat([vae.decode(part).sample for part in parts]).float() / 2 + 0.5
+
+    @torch.no_grad()
+    def decode(self, latents: Tensor) -> list[Image.Image]:
         return checked_images(
-            pixels.float() / 2 + 0.5, "VAE" if latents.isfinite().all() else "U-Net"
+            self.decode_pixels(latents), "VAE" if latents.isfinite().all() else "U-Net"
         )
 
     def predict(self, latents: Tensor, timesteps: Tensor, condition: Condition) -> Tensor:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from torch import Tensor
+
 from methods.contracts import Rendered, Synthesizer
 from methods.data.pools import Request
 from methods.diffusion.base import DiffusionBase
@@ -36,6 +38,10 @@ class Editor(Synthesizer[E]):
         """The target class's share of the label."""
         return 1.0
 
+    def refine(self, latents: Tensor, requests: Sequence[Request]) -> Tensor:
+        """Returns the last latents of those requests as they should be decoded."""
+        return latents
+
     def load(self, folder: Path, sampling: Sampling) -> None:
         self.sample = Sampler(self.fitted_base(folder), sampling)
         self.latents = latent_views(self.sample.base)
@@ -49,5 +55,11 @@ class Editor(Synthesizer[E]):
         if not self.starts_from_noise:
             (sources, _) = self.latents(plain_views(self.train, (r.source for r in requests)))
         prompts, seeds = [r.prompt for r in requests], [r.seed for r in requests]
-        images = self.sample(prompts, seeds, sources=sources, strengths=strengths)
+        images = self.sample(
+            prompts,
+            seeds,
+            sources=sources,
+            strengths=strengths,
+            refine=lambda latents, rows: self.refine(latents, [requests[i] for i in rows]),
+        )
         return list(map(Rendered, requests, images, map(self.weight, requests, strengths)))

@@ -1,7 +1,7 @@
 """The one sampler: batched text-to-image and image-to-image with classifier-free guidance."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -41,12 +41,14 @@ class Sampler:
         strengths: Sequence[float] | None = None,
         starts: Tensor | None = None,
         opening: tuple[Sequence[str], float] | None = None,
+        refine: Callable[[Tensor, list[int]], Tensor] | None = None,
     ) -> list[Image.Image]:
         """One image for each prompt.
 
         With `sources` (latent moments), each starts from its source, noised to its strength.
         `null_tokens`, [1, tokens, width], stand for `image_tokens` on the unguided side.
         `starts` stand for the noise. `opening` is other prompts, and the share of steps they get.
+        `refine` changes a batch's last latents, and is told which prompts they are of.
         """
         # Images of one strength run the same steps, so they are batched together.
         groups: dict[float, list[int]] = {}
@@ -69,7 +71,8 @@ class Sampler:
                 count = int(opening[1] * len(timesteps))
                 conditions[:count] = [first] * count
             latents = latents if starts is None else starts[batch]
-            made = self._denoise(latents, timesteps, conditions, generators)
+            latents = self._denoise(latents, timesteps, conditions, generators)
+            made = self.base.decode(refine(latents, batch) if refine else latents)
             return dict(zip(batch, made, strict=True))
 
         images: dict[int, Image.Image] = {}
@@ -103,7 +106,7 @@ class Sampler:
         timesteps: Tensor,
         conditions: Sequence[Condition],
         generators: list[torch.Generator],
-    ) -> list[Image.Image]:
+    ) -> Tensor:
         base, settings, scheduler = self.base, self.settings, self.base.pipeline.scheduler
         guided = settings.guidance > 1
         stochastic = "generator" in inspect.signature(scheduler.step).parameters
@@ -121,7 +124,7 @@ class Sampler:
                 latents = scheduler.step(prediction, timestep, latents, **options).prev_sample
         finally:
             prime(base.unet, None)
-        return base.decode(latents)
+        return latents
 
     def _start(
         self, generators: list[torch.Generator], sources: Tensor | None, strength: float

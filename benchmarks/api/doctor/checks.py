@@ -38,8 +38,8 @@ def checks_for(config: Config) -> Iterator[Check]:
     tried = set()
     for entry in registry.entries("synthesizer"):
         # A variant that has the code and the models of another would show nothing new.
-        used = (entry.target, *_models_of(entry, config)) if entry.uses_generator else None
-        if used and used not in tried and _can_run(entry, config):
+        models = _models_of(entry, config)
+        if models and (used := (entry.target, *models)) not in tried and _can_run(entry, config):
             tried.add(used)
             yield Check(entry.name, "conventional", entry.name, measures_pool_only=True)
     for name in config.backbones:
@@ -52,7 +52,8 @@ def checks_for(config: Config) -> Iterator[Check]:
 
 def _models_of(entry: Entry, config: Config) -> list[str]:
     own = models_in(config.of(entry).model_dump()).values()
-    return sorted({config.generation(entry).generator.model, *own})
+    base = [config.generation(entry).generator.model] if entry.uses_generator else []
+    return sorted({*base, *own})
 
 
 def _can_run(entry: Entry, config: Config) -> bool:
@@ -81,7 +82,7 @@ def shortened(config: Config, method: Entry) -> Config:
         generator, _, sampling = config.generation(method)
         settings, counts = config.synthesizer(method), [IMAGES_PER_BIRD] * len(BIRDS)
         longest = max((cost.steps for cost in settings.fitting_uses(counts, generator)), default=1)
-        changes[method.name] = settings.shortened(STEPS / longest)
+        changes[method.name] = settings.shortened(STEPS / max(longest, 1))
         floor = math.ceil(2 * sampling.batch_size / len(BIRDS))
         changes["pool"] = config.pool.changed(multiplier=0, floor=floor, policy="matched")
     changes["backbones"] = {name: s.changed(views=2) for name, s in config.backbones.items()}
