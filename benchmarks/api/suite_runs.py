@@ -128,7 +128,7 @@ def run_suite(
     runs = specify_runs(
         suite,
         methods=names(methods),
-        datasets=list(map(os.fspath, places)) or ["aviary"],
+        datasets=[os.fspath(place) for place in places] or ["aviary"],
         shots=shots,
         imbalances=imbalances,
         profile=profile,

@@ -36,7 +36,7 @@ def _one_line(text: str) -> str:
 def terminal(tables: Sequence[Table]) -> str:
     blocks = []
     for table in tables:
-        lines = table.lines(_one_line, "*{}")
+        lines = table.texts(_one_line, "*{}")
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         lines.insert(1, ["─" * width for width in widths])
         for line in lines:
@@ -56,7 +56,7 @@ def markdown(tables: Sequence[Table]) -> str:
     blocks = []
     for table in tables:
         rule = ["---"] * len(table.labels) + ["---:"] * len(table.columns)
-        header, *body = table.lines(escape, "**{}**")
+        header, *body = table.texts(escape, "**{}**")
         blocks.append(f"**{escape(table.title)}**")
         blocks.append("\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *body)))
         if table.notes:
@@ -69,7 +69,7 @@ def _tex(text: str) -> str:
 
 
 def _tabular(table: Table, kind: str) -> str:
-    header, *body = (" & ".join(line) + r" \\" for line in table.lines(_tex, r"\textbf{{{}}}"))
+    header, *body = (" & ".join(line) + r" \\" for line in table.texts(_tex, r"\textbf{{{}}}"))
     start = rf"\begin{{{kind}}}{{{'l' * len(table.labels)}{'r' * len(table.columns)}}}"
     return "\n".join(
         [start, r"\toprule", header, r"\midrule", *body, r"\bottomrule", rf"\end{{{kind}}}"]

@@ -181,7 +181,7 @@ def table_name(out: Path, record: Record) -> str:
 
 def read_records(*folders: Path) -> list[Record]:
     """Results and failures, with those of the latest run last. One that is in two counts once."""
-    paths, used = {}, dict[str, str]()
+    paths, used = dict[Path, Path](), dict[str, str]()
     for out in folders:
         found = [path for kind in (RECORDS, FAILURES) for path in (out / kind).glob("[!.]*.json")]
         if not found:

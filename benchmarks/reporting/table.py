@@ -54,7 +54,11 @@ class Table:
     def header(self) -> list[str]:
         return [*self.labels, *self.columns]
 
-    def lines(self, escape: Callable[[str], str] = str, best: str = "{}") -> list[list[str]]:
+    @property
+    def lines(self) -> list[list[str]]:
+        return self.texts(str, "{}")[1:]
+
+    def texts(self, escape: Callable[[str], str], best: str) -> list[list[str]]:
         """The header and each row as texts. `best` is the format of a cell that is the best."""
 
         def text_of(one: Cell) -> str:

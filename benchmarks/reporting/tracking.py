@@ -57,7 +57,7 @@ def claim_store(out: Path) -> None:
 
 
 def mirror(out: Path, records: Sequence[Record]) -> str | None:
-    """Logs whichever of these of a folder's records MLflow lacks. Returns what went wrong, if anything."""
+    """Logs those `records` that MLflow lacks. Returns what went wrong, if anything."""
     uri = os.environ.get(REMOTE) or tracking_uri(out)
 
     def state() -> str:

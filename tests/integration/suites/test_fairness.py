@@ -33,7 +33,7 @@ METHODS = [
     if entry.name != "more-real"  # It reads beyond the split by design; see test_validation.py.
     if entry.kind == "learner" or entry.inherits != ("sca",)
 ]
-ON_THE_CLASSIFIER = [entry for entry in METHODS if entry.kind != "learner"]
+ON_THE_CLASSIFIER = [entry for entry in METHODS if entry.kind != "learner" and not entry.needs_clip]
 SYNTHESIZERS = [entry for entry in METHODS if entry.kind == "synthesizer"]
 SETTINGS = ("longtail.imbalance=0.2", "tuning={min_steps=2, batch_size=4}")
 
@@ -59,6 +59,9 @@ def dataset():
 
 def plan(config, dataset, cache, method):
     seed = seed_plan(Graph(cache, Machine.detect("float32", 1)), config, dataset, 3)
+    if method.needs_clip:
+        second_stages = ["crt"] if method.learner else []
+        return trials_of(seed, method.name, "random-vit", second_stages)
     rebalancers = registry.entries("rebalancer")[: None if method.name == "diff-mix" else 1]
     return trials_of(seed, method.name, config.backbone, map(name, rebalancers))
 
@@ -76,7 +79,7 @@ def runs(configure, dataset, tmp_path_factory):
 
     def watched_batch(self, *arguments, balanced=False):
         indices = batch(self, *arguments, balanced=balanced)
-        if stage.kind == "train":
+        if stage.kind == "train" and not balanced:  # CMO draws a second, balanced batch.
             run.batches.append([self.pictures[i] if i < len(self.real) else None for i in indices])
         return indices
 
@@ -101,9 +104,9 @@ def test_only_the_test_stage_reads_beyond_the_seeds_split(method, runs, dataset)
     run = runs[method.name]
     split = set(run.trials[0].train.pictures)
     assert split.isdisjoint(dataset.test.pictures)
-    assert run.opened[run.trials[0].classifier]
+    assert bool(run.opened[run.trials[0].classifier]) == (method.name != "zero-shot")
     for stage, opened in run.opened.items():
-        if stage.kind == "test-features":
+        if stage.kind in ("test-features", "encode-test"):
             assert opened and opened <= set(dataset.test.pictures)
         else:
             assert opened <= split, stage.label
@@ -116,7 +119,7 @@ def test_other_test_data_changes_nothing_that_is_trained(method, configure, data
         {(s.kind, s.key) for trial in trials for s in trial.result.lineage()}
         for trials in (plan(configure(*SETTINGS), d, tmp_path, method) for d in (dataset, other))
     )
-    assert {kind for kind, _ in first ^ second} == {"test-features", "evaluate"}
+    assert {kind for kind, _ in first ^ second} - {"test-features", "encode-test"} == {"evaluate"}
 
 
 @pytest.mark.parametrize("method", ON_THE_CLASSIFIER[1:], ids=name)
@@ -158,7 +161,7 @@ def test_each_method_is_taken_in_each_suite_or_refused_with_the_reason(entry, su
         "vlm": entry.kind != "synthesizer" and entry.name not in ("vanilla", "zero-shot"),
         "quality": entry.kind != "synthesizer",
         "sweep": entry.kind in ("mixer", "learner") and entry.name != "vanilla",
-    }.get(suite, entry.name == "zero-shot")
+    }.get(suite, False)
     with pytest.raises(InputError, match=r"cannot run .*: \w+") if refused else nullcontext():
         RunSpec.check(
             methods=["copies", *[entry.name] * (not second)],

@@ -4,11 +4,19 @@ import shutil
 import socket
 import subprocess
 import sys
+from urllib.parse import parse_qs
 
 import pytest
 
 from benchmarks.reporting.records import read_records
-from benchmarks.reporting.tracking import ENVIRONMENT, REMOTE, mirror
+from benchmarks.reporting.tracking import (
+    ENVIRONMENT,
+    REMOTE,
+    LiveLog,
+    comparison_page,
+    mirror,
+    tracking_uri,
+)
 from tests.helpers.made_up import seeds
 
 MIRROR = """
@@ -46,6 +54,24 @@ def test_what_a_server_missed_is_logged_next_time_and_only_once(tmp_path, monkey
     assert [run.data.metrics.get("top1") for run in runs] == [1, 2, 3, 4, None]
     assert len(client.get_metric_history(runs[0].info.run_id, "classifier_loss")) == 2
     assert not (tmp_path / "mlflow.db").exists()
+
+
+def test_a_trial_is_logged_as_it_ends_with_its_times_and_used_settings(tmp_path, monkeypatch):
+    monkeypatch.delenv(REMOTE, raising=False)
+    settings = {"captioner": None, "sca": {"authors": {"multiplier": 5}, "scale": 2}}
+    made = {"created": "2026-01-01T00:00:00Z"}
+    (record,) = seeds("sca", [1], settings=settings, provenance=made)
+    (log := LiveLog(tmp_path)).add(record)
+    log.thread.shutdown()
+    from mlflow import MlflowClient
+
+    (run,) = MlflowClient(tracking_uri(tmp_path)).search_runs(["1"], "params.method = 'sca'")
+    assert (run.info.end_time, run.info.end_time - run.info.start_time) == (1767225600000, 30_000)
+    assert sorted(key for key in run.data.params if key.startswith("settings.")) == [
+        *("settings.classifier.rate", "settings.sca.scale")
+    ]
+    query = parse_qs(comparison_page(tmp_path).partition("?")[2])
+    assert query == {"runs": [f'["{run.info.run_id}"]'], "experiments": ['["1"]']}
 
 
 @pytest.mark.parametrize("shared", [False, True], ids=["own stores", "one server"])
