@@ -20,6 +20,7 @@ from benchmarks.engine.graph import Stage
 REFRESH_SECONDS = 0.5
 LOG_SECONDS = 30
 """Without bars, a line of progress is printed this often."""
+LONGEST_SECONDS = 10**9
 
 
 class ProgressDisplay:
@@ -76,5 +77,8 @@ class ProgressDisplay:
     @staticmethod
     def _line(task: Task) -> str:
         left = task.time_remaining
-        remaining = "" if left is None else f", {timedelta(seconds=left)} left"
+        # A pace of almost nothing gives a time that no clock can hold.
+        remaining = (
+            "" if left is None or left > LONGEST_SECONDS else f", {timedelta(seconds=left)} left"
+        )
         return f"{task.description.strip()} {task.percentage:.0f}%{remaining}"

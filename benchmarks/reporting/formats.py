@@ -86,7 +86,7 @@ def latex_fragment(tables: Sequence[Table]) -> str:
     for table in tables:
         lines += [
             r"\begin{table}[tbp]\centering",
-            rf"\caption{{{_tex(table.title)}}}",
+            rf"\caption{{{_tex(table.title)}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             _tabular(table, "tabular") + r"}\par\smallskip",
             *_tex_notes(table),

@@ -16,21 +16,24 @@ from benchmarks.reporting.curves import draw_curves
 from benchmarks.reporting.experiments import experiments
 from methods import registry
 from tests.helpers.commands import invoke
+from tests.helpers.images import blobs, save
 from tests.helpers.made_up import seeds
 from tests.helpers.plans import GUIDE
 
 ARTICLE = r"""\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}
-\input{fewshot-smoke}\includegraphics[width=\linewidth]{fewshot-smoke.pdf}\end{document}"""
+\input{fewshot-smoke}\noindent\includegraphics[width=\linewidth]{fewshot-smoke.pdf}\end{document}"""
 
 
 @pytest.fixture(scope="module")
-def folder(photos, tmp_path_factory):
+def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("paper")
-    (folder / "tuned.py").write_text(re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1])
-    for name in ("a_100%", "b & c"):
-        shutil.copytree(photos, folder / name)
-    run = "run --suite fewshot --profile smoke --seeds 0,1 --shots 1,2 --in-process --methods"
-    more = ["tuned.py:Tuned", "--dataset", "a_100%,b & c", "--set", "tuned.training.min_steps=2"]
+    (folder / "lora.py").write_text(re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1])
+    # Their labels are arbitrary, so that the scores differ from cell to cell.
+    for first, name in ((0, "a_100%"), (100, "b & c")):
+        for number in range(first, first + 36):
+            save(blobs(number), folder / name / f"class {number % 3}" / f"{number}.png")
+    run = "run --suite fewshot --profile smoke --seeds 0,1 --shots 1,2,4,8 --in-process --methods"
+    more = ["lora.py:Lora", "--dataset", "a_100%,b & c", "--set", "lora.training.min_steps=2"]
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
         patch.setattr(registry, "_entries", dict(registry._entries))
         assert invoke(*run.split(), *more)[0] == 0
@@ -42,11 +45,14 @@ def test_the_table_and_the_curves_are_the_means_of_the_tidy_rows(folder):
     frame = load_results(folder / "runs")
     (comparison,) = comparisons(read_experiments([folder / "runs"]))
     table, means = comparison.table(), frame.groupby(["row", "dataset", "shots"]).top1.mean()
-    assert table.columns[:2] == ["a_100%, 1-shot", "a_100%, 2-shot"] and len(frame) == 24
+    assert table.columns[:2] == ["a_100%, 1-shot", "a_100%, 2-shot"] and len(frame) == 48
+    assert means.nunique() > 3
     for (_, name), cells in table.rows:
         assert [cell.mean for cell in cells] == pytest.approx([*means[name], means[name].mean()])
     drawn = draw_curves(comparison).axes[1].containers[-1].lines[0]
-    assert drawn.get_xydata().tolist() == [list(pair) for pair in means["Tuned"]["b & c"].items()]
+    assert drawn.get_xydata().tolist() == [
+        list(pair) for pair in means["Lora (stand-in)"]["b & c"].items()
+    ]
     rows = list(
         csv.DictReader(io.StringIO(invoke("report", str(folder / "runs"), "--format", "csv")[1]))
     )
@@ -63,10 +69,10 @@ def test_the_fragment_compiles_inside_an_article(folder):
 
 def test_rerun_repeats_a_trial_and_names_what_differs(folder, own_registry, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    file = next(folder.glob("runs/records/*_tuned_*"))
+    file = next(folder.glob("runs/records/*_lora_*"))
     with pytest.raises(InputError, match="plug-in"):
         invoke("rerun", str(file))
-    again = ["--in-process", "--method", f"{folder}/tuned.py:Tuned"]
+    again = ["--in-process", "--method", f"{folder}/lora.py:Lora"]
     printed = invoke("rerun", str(file), *again)[1]
     assert "The scores are the same." in printed and "The conditions are the same." in printed
     text = re.sub(r'"top1":[\d.]+', '"top1":1.5', file.read_text())
@@ -80,7 +86,7 @@ def test_two_folders_merge_and_python_runs_a_suite(folder, tmp_path):
     more = run_suite("fewshot", "mixup", datasets=folder / "b & c", out=tmp_path, **options)
     assert more.method.tolist() == ["vanilla", "vanilla", "mixup", "mixup"]
     both = load_results(folder / "runs", tmp_path)
-    assert len(both) == 26 and both.table.nunique() == 4
+    assert len(both) == 50 and both.table.nunique() == 8
 
 
 def test_the_best_is_bold_but_never_the_ceiling():

@@ -42,12 +42,12 @@ def test_cmo_pastes_every_class_as_often_and_labels_by_area():
         return data.labels(indices)[:, :, None, None].expand(-1, -1, 8, 8)
 
     def mixed(progress):
-        step, common = Step(data, progress, slice(0, 600), load), [0] * 600
+        step, common = Step(data, progress, slice(0, 6000), load), [0] * 6000
         return Cmo(CmoSettings(probability=1)).mix_at(step, load(common), data.labels(common), rng)
 
     pixels, targets = mixed(0.5)
     assert pixels.mean((2, 3)).allclose(targets)
-    assert (targets[:, 1:] > 0).float().mean(0).tolist() == pytest.approx([1 / 3] * 2, abs=0.06)
+    assert (targets[:, 1:] > 0).float().mean(0).tolist() == pytest.approx([1 / 3] * 2, abs=0.02)
     assert mixed(0.01)[1][:, 0].all() and not mixed(0.99)[1][:, 1:].any()
 
 

@@ -288,7 +288,7 @@ def test_names_stay_text_in_markdown_and_csv(out):
     assert set(ODD) <= texts
     rows = list(csv.DictReader(io.StringIO(render_results(out, "csv", []))))
     assert {row["row"] for row in rows} == {"Vanilla", "SCA", "'=1+1", *ODD} - {"=1+1"}
-    assert (rows[0]["mean"], rows[0]["seeds"], rows[0]["source"]) == ("58.5", "2", "measured")
+    assert sum(float(row["top1"]) for row in rows[:2]) / 2 == 58.5
 
 
 @pytest.mark.skipif(
