@@ -125,7 +125,7 @@ def test_a_manifest_row_and_the_saved_model_give_the_image_again(home, photos):
         (["--out", "new"], "is not an empty folder"),
         (["--out", "other", "--save-model", "model"], "is not an empty folder"),
         (["--out", "other", "--save-model", "other/model"], "is inside"),
-        (["--out", "other", "--method", "mixup"], "makes no images"),
+        (["--out", "other", "--method", "mixup"], "no way to make images"),
         (["--out", "other", "--set", "meta_classes.rde=bird"], "Did you mean 'red'?"),
     ],
 )

@@ -134,7 +134,10 @@ def test_the_whole_command_on_ray_and_then_with_other_test_photos(tmp_path, monk
     from mlflow import MlflowClient
 
     logged = MlflowClient(tracking_uri(tmp_path / "runs")).search_runs(["1"])
-    assert {run.data.params.get("ghost.strength") for run in logged} == {None, *map(str, scores)}
+    assert {run.data.params.get("settings.ghost.strength") for run in logged} == {
+        None,
+        *map(str, scores),
+    }
 
     shutil.rmtree(tmp_path / "set/test")
     for number in range(50, 59):

@@ -23,7 +23,8 @@ def test_smoke_passes_and_later_dry_runs_use_its_rates(tmp_path):
     code, printed = invoke("doctor", "--profile", "smoke")
     assert code == 0 and "FAILED" not in printed and "over " not in printed
     assert "| table4 |" in (tmp_path / "runs/doctor.md").read_text("utf-8")
-    assert Image.open(tmp_path / "runs/doctor.png").height == 8 * 256
+    # The sheet has a row for each of eight generators, and three for the sampler.
+    assert Image.open(tmp_path / "runs/doctor.png").height == 11 * 256
     rates = Rates.read(tmp_path / "runs/cache")
     slow = [rate.model_copy(update={"seconds": 3600.0}) for rate in rates.rates]
     Rates(machine=rates.machine, rates=slow).save(tmp_path / "runs/cache")
