@@ -9,6 +9,7 @@ from benchmarks.suites.registry import PROTOCOL_GROUP, SUITES, find_suite
 from benchmarks.suites.run_spec import Execution, RunSpec
 from benchmarks.suites.settings import Config
 from benchmarks.suites.suite import Suite
+from benchmarks.suites.sweep import Sweep
 from benchmarks.suites.tree import Tree
 from methods import registry
 from methods.errors import InputError
@@ -37,7 +38,8 @@ def suite_of(record: Record) -> Suite[Any]:
     """A point of a sweep is a trial of its protocol, with that point's pool."""
     if record.suite not in (*SUITES, *installed(PROTOCOL_GROUP)):
         raise InputError(f"'{record.suite}' is a plug-in. Name it: --suite file.py:Class.")
-    return find_suite(record.settings["protocol"] if record.suite == "sweep" else record.suite)
+    suite = find_suite(record.suite)
+    return find_suite(record.settings["protocol"]) if isinstance(suite, Sweep) else suite
 
 
 def run_of(

@@ -18,6 +18,7 @@ from benchmarks.reporting.experiments import Experiment, experiments
 from benchmarks.reporting.formats import terminal
 from benchmarks.suites.config import Assignment, load_config
 from benchmarks.suites.fewshot import FewShot
+from benchmarks.suites.longtail import LongTail
 from benchmarks.suites.registry import find_suite
 from benchmarks.suites.run_spec import Execution, RunSpec, default_profile
 from methods.errors import InputError, comma_separated
@@ -70,7 +71,7 @@ def specify_runs(
             )
             if shots and not isinstance(run.protocol, FewShot):
                 raise InputError(f"{chosen.name} has no shots. Use --suite fewshot or ood.")
-            if imbalances and run.protocol.name != "longtail":
+            if imbalances and not isinstance(run.protocol, LongTail):
                 raise InputError(f"{chosen.name} has no imbalance. Use --suite longtail.")
             runs.append(run.with_copies())
     return runs

@@ -6,10 +6,11 @@ from functools import cached_property
 from statistics import fmean
 
 from benchmarks.files import file_name
-from benchmarks.reporting.experiments import Experiment, Row, grouped, row_order
+from benchmarks.reporting.experiments import Experiment, Row, grouped, row_order, suites_of
 from benchmarks.reporting.suite_tables import stand_ins
 from benchmarks.reporting.table import FAILED, MISSING, Cell, Table, cell
 from benchmarks.stages.metrics import METRICS
+from benchmarks.suites.longtail import LongTail
 from methods.entry import MORE_REAL
 from methods.errors import few
 
@@ -24,8 +25,8 @@ def shots_of(experiment: Experiment) -> int | None:
 
 def imbalance_of(experiment: Experiment) -> float | None:
     """The largest class over the smallest, as papers give it. Without a cut it is 1."""
-    settings = experiment.first.settings
-    if settings.get("protocol", experiment.first.suite) != "longtail":
+    settings, (_, protocol) = experiment.first.settings, suites_of(experiment.first)
+    if not isinstance(protocol, LongTail):
         return None
     return round(1 / (settings.get("longtail", {}).get("imbalance") or 1), 2)
 

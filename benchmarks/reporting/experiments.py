@@ -104,7 +104,7 @@ class Experiment:
         """The heading of each metric that its table shows, by the metric's name."""
         first = self.first
         groups = DATASETS[first.dataset].groups if first.dataset in DATASETS else {}
-        named = first.columns or columns_of(*_suites_of(first), groups)
+        named = first.columns or columns_of(*suites_of(first), groups)
         had = {metric for row in self.rows for r in row.records.values() for metric in r.metrics}
         shown = {name: title for name, title in named.items() if name in had or not had}
         if first.headline in named:
@@ -168,7 +168,7 @@ def columns_of(
     return {name: groups.get(name) or METRICS[name].title for name in names}
 
 
-def _suites_of(record: Record) -> tuple[Suite[Any], Suite[Any]]:
+def suites_of(record: Record) -> tuple[Suite[Any], Suite[Any]]:
     """Its suite, and the protocol that this ran on."""
     return recorded_suite(record.suite), recorded_suite(
         record.settings.get("protocol", record.suite)
@@ -199,7 +199,7 @@ def experiments(records: Sequence[Record]) -> list[Experiment]:
 
 def question(record: Record) -> dict[str, Any]:
     """What all the records of one table have in common."""
-    keys = [*SHARED, *(suite.table for suite in _suites_of(record))]
+    keys = [*SHARED, *(suite.table for suite in suites_of(record))]
     given = {key: record.settings.get(key) for key in keys}
     for table in ("own_data", "longtail"):  # A setting that is not in use must not part two tables.
         values = (given[table] or {}).items()

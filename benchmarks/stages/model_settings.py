@@ -1,5 +1,6 @@
 """The settings of the models under test, which all methods share."""
 
+from pathlib import Path
 from typing import Annotated, ClassVar
 
 from pydantic import Field, PositiveInt
@@ -45,9 +46,9 @@ class ClassifierSettings(LearnerSettings):
         """The encoder as open_clip loads it, with its text tower. None if it is no CLIP."""
         encoder = self.encoder
         # timm keeps each CLIP in a repository that open_clip reads too.
-        is_clip = (
-            encoder.library == "timm" and "_clip_" in encoder.model and "_ft" not in encoder.model
-        )
+        is_named_so = "_clip_" in encoder.model and "_ft" not in encoder.model
+        is_local_copy = Path(encoder.model, "open_clip_config.json").is_file()
+        is_clip = encoder.library == "timm" and (is_named_so or is_local_copy)
         if encoder.library == "open_clip" or (is_clip and encoder.pretrained):
             return encoder.changed(library="open_clip", options={})
         return None

@@ -22,7 +22,7 @@ from benchmarks.stages.quiet import quieten_libraries
 from benchmarks.stages.stock_check import draw, draw_both
 from benchmarks.suites.config import Assignment, load_config
 from benchmarks.suites.plan import plan_suite
-from benchmarks.suites.quality import unavailable
+from benchmarks.suites.quality import Quality, unavailable
 from benchmarks.suites.registry import SUITES
 from benchmarks.suites.run_spec import Execution, RunSpec
 from methods.data.pools import read_pool
@@ -98,7 +98,7 @@ class Doctor:
             assignments=self.assignments,
         )
         run = replace(run, config=shortened(run.config, run.methods[0]))
-        if check.suite == "quality":
+        if isinstance(run.suite, Quality):
             self._refuse_unavailable(run)
         (trial,) = plan_suite(run, small_dataset(), graph).trials
         targets = Targets([trial.pool if trial.pool and check.measures_pool_only else trial.result])

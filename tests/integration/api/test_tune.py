@@ -24,7 +24,7 @@ from tests.helpers.plans import GHOST, planned
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 prepare_ray()
-WITHOUT_SETTINGS = {"zero-shot", "vanilla", "copies", "more-real", "pc-softmax"}
+WITHOUT_SETTINGS = {"vanilla", "copies", "more-real", "pc-softmax"}
 
 
 def candidates(config, name, count):

@@ -44,11 +44,13 @@ def tiny_settings(tiny, url):
         "sca-sd15.generator": "sd15",
         **{
             f"{name}.generator": "sd15"
-            for name in ("da-fusion", "real-guidance", "diff-mix", "ip-adapter")
+            for name in ("da-fusion", "real-guidance", "diff-mix", "gif", "ip-adapter")
         },
         "diffusemix.generator": "pix2pix",
         "sca.embedder.backbone": "dinov2",
         "sca-dinov2.embedder.backbone": "dinov2",
+        "cut-paste.encoder": "dinov2",
+        "gif.clip": "clip_vit",
         "sca.filter.clip": "clip_vit",
         "sca-clip.embedder.backbone": "clip_vit",
         "sca-probe.embedder.backbone": "clip_vit",
@@ -68,7 +70,9 @@ def tiny_settings(tiny, url):
         ("sampling.steps", 2),
         ("sca.embedder.training", BRIEF),
         ("sca.adapter", {"width": 64, "heads": 1, "check_concepts": False, "training": BRIEF}),
-        ("sca-probe.training", BRIEF),
+        *((f"{name}.training", BRIEF) for name in ("sca-probe", "datadream", "lift")),
+        ("datadream.sampling.steps", 2),
+        ("gif.sampling.steps", 10),
         ("da-fusion", {"steps_per_class": 1, "sampling": {"steps": 4}}),
         *((f"backbones.{name}.training", BRIEF) for name in ("clip-rn50", "clip-vit-b16")),
     ]
@@ -125,7 +129,7 @@ def test_each_generator_runs_and_makes_other_images(plan_for):
         assert record_of(plan, trial).method == name
         if trial.pool:
             first_images.add(b"".join(i.file.read_bytes() for i in read_pool(trial.pool.folder)))
-    assert len(first_images) == len(names) - 1  # the probe makes none
+    assert len(first_images) == len(names) - 2  # The probe and LIFT make none.
 
 
 @pytest.mark.parametrize("name", [*(e.name for e in registry.entries() if e.renders), "plug-in"])
@@ -242,7 +246,7 @@ def test_the_estimate_counts_the_images_and_requests(plan_for):
     preflight.show_estimate()
     text = console.export_text()
     assert "12.3 MB of images" in text  # 3,000 files of one block
-    assert "at least 375 requests" in text  # of eight prompts
+    assert "at least 39 requests" in text  # Three classes have 100 prompts, eight a request.
 
 
 @pytest.mark.parametrize("layout", ["sdxl", "sd15"])

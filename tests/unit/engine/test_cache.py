@@ -174,8 +174,16 @@ def test_pruning_takes_old_outputs_and_nothing_else(tmp_path):
 
 def test_stages_declare_what_they_need(tmp_path, configure):
     graph, dataset = Graph(tmp_path, Machine("cuda", "bfloat16", 4, 3, 2)), aviary.load()
-    (trial,) = trials_of(seed_plan(graph, configure(), dataset), "sca")
-    needs = {stage.kind: stage.job.needs for stage in trial.result.lineage()}
+
+    def needs_with(micro_batch):
+        config = configure(("sca.adapter.training.micro_batch", micro_batch))
+        (trial,) = trials_of(seed_plan(graph, config, dataset), "sca")
+        return {stage.kind: stage.job.needs for stage in trial.result.lineage()}
+
+    # A batch that takes one pass would leave a second GPU idle.
+    needs = needs_with("none")
+    assert needs["fit"] == needs["render"]
+    needs = needs_with(2)
     assert needs["select"][:2] == (1, 0) and needs["evaluate"] == Resources(1, 0, GIB)
     assert needs["render"][:2] == (3, 1) and needs["render"].memory > GIB
     assert needs["fit"] == needs["render"].times(2)
