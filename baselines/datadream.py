@@ -15,15 +15,11 @@ from methods.diffusion.base import Condition, DiffusionBase, add_lora
 from methods.diffusion.denoising import train_denoiser
 from methods.diffusion.views import latent_views, random_views
 from methods.seeds import random_for, stable_seed
-from methods.text.prompts import PLACE, photo_of, with_name
+from methods.text.prompts import photo_of_class
 from methods.weights import load_weights, save_weights
 
 LORA = "lora.safetensors"
 TEXT_ATTENTION = ["q_proj", "k_proj", "v_proj", "out_proj"]
-
-
-def _prompt(category: Category) -> str:
-    return with_name(photo_of(PLACE), category)
 
 
 class DataDream(TextToImage[DataDreamSettings]):
@@ -48,7 +44,7 @@ class DataDream(TextToImage[DataDreamSettings]):
             indices = real_batch(train, recipe.batch_size, seed, step, settings.balanced)[rows]
             rng = random_for(seed, "datadream", step, rows.start)
             moments, sizes = latents(random_views(train, indices, 2, rng))
-            prompts = [_prompt(train.classes[train.labels[i]]) for i in indices]
+            prompts = [photo_of_class(train.classes[train.labels[i]]) for i in indices]
             return moments, Condition(*base.encode_text(prompts), sizes)
 
         steps = recipe.steps_for(len(train))
@@ -61,4 +57,4 @@ class DataDream(TextToImage[DataDreamSettings]):
         return base
 
     def prompt_for(self, request: Request, category: Category) -> str:
-        return _prompt(category)
+        return photo_of_class(category)

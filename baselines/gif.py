@@ -16,7 +16,7 @@ from methods.diffusion.editing import Editor
 from methods.encoders import Clip
 from methods.seeds import stable_seed
 from methods.settings import Sampling
-from methods.text.prompts import PLACE, photo_of, with_name
+from methods.text.prompts import PLACE, photo_of, photo_of_class
 
 
 def entropy(logits: Tensor) -> Tensor:
@@ -34,8 +34,7 @@ def informativeness(logits: Tensor, features: Tensor, source_logits: Tensor) -> 
 
 class Gif(Editor[GifSettings]):
     def rewrite(self, request: Request) -> Request:
-        category = self.train.classes[request.target]
-        return replace(request, prompt=with_name(photo_of(PLACE), category))
+        return replace(request, prompt=photo_of_class(self.train.classes[request.target]))
 
     def load(self, folder: Path, sampling: Sampling) -> None:
         super().load(folder, sampling)

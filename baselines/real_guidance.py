@@ -5,7 +5,7 @@ from dataclasses import replace
 from baselines.real_guidance_settings import RealGuidanceSettings
 from methods.data.pools import Request
 from methods.diffusion.editing import Editor
-from methods.text.prompts import PLACE, photo_of, with_name
+from methods.text.prompts import photo_of_class
 
 
 class RealGuidance(Editor[RealGuidanceSettings]):
@@ -14,5 +14,4 @@ class RealGuidance(Editor[RealGuidanceSettings]):
         return self.settings.strengths == (1,)
 
     def rewrite(self, request: Request) -> Request:
-        category = self.train.classes[request.target]
-        return replace(request, prompt=with_name(photo_of(PLACE), category))
+        return replace(request, prompt=photo_of_class(self.train.classes[request.target]))

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from baselines.trivial_augment_settings import TrivialAugmentSettings
 from methods.contracts import TrainingRule
-from methods.data.augment import OPERATIONS
+from methods.data.augment import MOST_SHIFT, OPERATIONS
 
 BINS = 31
 Operation = Callable[[Image.Image, float], Image.Image]
@@ -20,7 +20,7 @@ def _widened(name: str, factor: float) -> Operation:
 def _translation(name: str) -> Operation:
     """By up to 32 pixels, whatever the image's size. The half pixel survives rounding."""
     return lambda image, level: OPERATIONS[name](
-        image, (int(32 * level) + (0.5 if level > 0 else -0.5)) / (150 / 331 * image.width)
+        image, (int(32 * level) + (0.5 if level > 0 else -0.5)) / (MOST_SHIFT * image.width)
     )
 
 

@@ -1,7 +1,7 @@
 """Makes sure that a plan can have all that it needs, before any of it runs."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich.console import Console
 from rich.filesize import decimal
@@ -41,8 +41,7 @@ class Preflight:
         """Those that must run."""
         if graph.machine.cluster:
             refuse_oversized(self.stages)
-        needed = {name for stage in self.stages for name in stage.models}
-        self.models = {s: model for s, model in graph.models.found.items() if s.model in needed}
+        self.models = models_of(self.stages, graph)
 
     def show_estimate(self) -> None:
         from benchmarks.reporting.estimate import estimate  # It imports torch.
@@ -58,12 +57,9 @@ class Preflight:
 
     def download(self) -> None:
         """Fetches every model of the plan, and nothing else, as on a login node."""
-        needed = {name for stage in self.targets.lineage for name in stage.models}
-        found = self.graph.models.found
-        download_models({s: found[s] for s in found if s.model in needed}, self.console)
-        self.console.print(
-            f"All its models are here ({len(needed)}). It can run with HF_HUB_OFFLINE=1."
-        )
+        download_models(models := models_of(self.targets.lineage, self.graph), self.console)
+        count = len({settings.model for settings in models})
+        self.console.print(f"All its models are here ({count}). It can run with HF_HUB_OFFLINE=1.")
 
     def get_ready(self) -> None:
         writers = (s.spec.writer for s in self.stages if isinstance(s.spec, specs.WritePrompts))
@@ -114,6 +110,11 @@ def _describe_earlier(outputs: Mapping[Stage, EarlierOutput]) -> Iterator[str]:
         count = f"{len(found):,} in all" + (f", {unfinished:,} unfinished" if unfinished else "")
         changes = dict.fromkeys(change for earlier in found for change in earlier.changes)
         yield f"{kind} ({owners}; {count}). Changed since: {few(changes, NAMED_CHANGES)}."
+
+
+def models_of(stages: Sequence[Stage], graph: Graph) -> dict[ModelSettings, Model]:
+    needed = {name for stage in stages for name in stage.models}
+    return {s: model for s, model in graph.models.found.items() if s.model in needed}
 
 
 def download_models(models: Mapping[ModelSettings, Model], console: Console) -> None:

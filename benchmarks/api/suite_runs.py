@@ -82,7 +82,7 @@ def carry_out(
 ) -> tuple[bool, list[Experiment]]:
     """Returns whether nothing failed, and the results. All are planned before any starts."""
     planned, execution = [SuiteRun(run, folders, console) for run in runs], runs[0].execution
-    if execution.dry_run or execution.download_only:
+    if execution.runs_nothing:
         return all([run.carry_out() for run in planned]), []  # noqa: C419 - each one must print
     for run in planned:
         run.show_plan()

@@ -19,8 +19,7 @@ Line = tuple[str, str]
 
 
 def shots_of(experiment: Experiment) -> int | None:
-    shots: int | None = experiment.first.settings.get("fewshot", {}).get("shots")
-    return shots
+    return experiment.first.shots
 
 
 def imbalance_of(experiment: Experiment) -> float | None:

@@ -45,17 +45,12 @@ def paper_tables(layout: PaperLayout, experiments: Sequence[Experiment]) -> list
 
     def kind(experiment: Experiment) -> tuple[str, bool, int | None]:
         first = experiment.first
-        return first.profile, first.dataset in layout.datasets, _shots(first)
+        return first.profile, first.dataset in layout.datasets, first.shots
 
     tables = [
         table for part in grouped(fitting, kind).values() for table in _measured(layout, part)
     ]
     return [*tables, _published(layout)]
-
-
-def _shots(record: Record) -> int | None:
-    shots: int | None = record.settings.get("fewshot", {}).get("shots")
-    return shots
 
 
 def _places(layout: PaperLayout, axes: Sequence[Axis]) -> list[Place]:
@@ -230,7 +225,7 @@ def _title(layout: PaperLayout, record: Record) -> str:
         where += [NAMES.get(dataset, dataset) for dataset in layout.datasets]
     if "backbone" not in layout.rows:
         where += filter(None, layout.backbones)
-    if shots := _shots(record):
+    if shots := record.shots:
         title, replaced = re.subn(r"\d+-shot", f"{shots}-shot", title)
         if not replaced:
             where.append(f"{shots}-shot")

@@ -105,6 +105,11 @@ class Record(BaseModel, frozen=True):
         return str(self.provenance.get("table", usual))
 
     @property
+    def shots(self) -> int | None:
+        shots: int | None = self.settings.get("fewshot", {}).get("shots")
+        return shots
+
+    @property
     def file_stem(self) -> str:
         name = file_name(f"{self.suite}_{self.dataset}_{self.profile}_{self.name}", 200)
         return f"{name}_{self.id[:10]}"

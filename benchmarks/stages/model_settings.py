@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field, PositiveInt
 
+from methods.model_files import INDEXES
 from methods.search import SearchSpace, Times
 from methods.settings import (
     Augmentation,
@@ -47,7 +48,7 @@ class ClassifierSettings(LearnerSettings):
         encoder = self.encoder
         # timm keeps each CLIP in a repository that open_clip reads too.
         is_named_so = "_clip_" in encoder.model and "_ft" not in encoder.model
-        is_local_copy = Path(encoder.model, "open_clip_config.json").is_file()
+        is_local_copy = Path(encoder.model, INDEXES["open_clip"]).is_file()
         is_clip = encoder.library == "timm" and (is_named_so or is_local_copy)
         if encoder.library == "open_clip" or (is_clip and encoder.pretrained):
             return encoder.changed(library="open_clip", options={})

@@ -51,6 +51,10 @@ class Execution:
     dry_run: bool = False
     download_only: bool = False
 
+    @property
+    def runs_nothing(self) -> bool:
+        return self.dry_run or self.download_only
+
     def __post_init__(self) -> None:
         if self.cluster and self.in_process:
             raise InputError("--in-process uses no cluster. Leave out one of the two options.")
@@ -251,8 +255,7 @@ class RunSpec:
     def open(self, data_root: Path, cache: Path, only_train: bool = False) -> tuple[Dataset, Graph]:
         """Reads the dataset's index and looks at the machine. Returns an empty graph for them."""
         config, execution, cache = self.config, self.execution, cache.resolve()
-        runs_nothing = execution.dry_run or execution.download_only
-        photos = Photos(cache, READ_IN_A_DRY_RUN if runs_nothing else None)
+        photos = Photos(cache, READ_IN_A_DRY_RUN if execution.runs_nothing else None)
         dataset = open_dataset(self.dataset, data_root, config.own_data, photos, only_train)
         classes = _with_meta_classes(dataset.train.classes, config)
         folds = tuple((replace(train, classes=classes), test) for train, test in dataset.folds)

@@ -14,7 +14,7 @@ from benchmarks.suites.settings import Config
 from benchmarks.suites.suite import Protocol
 from benchmarks.suites.trial import SeedPlan, Trial, TrialSpec
 from methods.data.images import ImageSet
-from methods.entry import Entry
+from methods.entry import ZERO_SHOT, Entry
 from methods.errors import InputError
 from methods.settings import ComputeCost
 
@@ -33,7 +33,7 @@ class VisionLanguage(FewShot):
     title = "Multiple-choice accuracy (%)"
     summary = "Ten images a class; questions to a vision-language model (Table 10)"
     columns = ("top1", "unreadable")
-    always = ("zero-shot", "vanilla")
+    always = (ZERO_SHOT, "vanilla")
     recorded_tables = ("fewshot", "vlm", "meta_class", "meta_classes")
 
     def refusal(self, entry: Entry) -> str | None:
@@ -55,7 +55,7 @@ class VisionLanguage(FewShot):
         method, settings, seed = spec.method, plan.config.vlm, plan.seed
         trial = plan.trial_of_pool(method, spec.pool)
         tuned = None
-        if method.name != "zero-shot":
+        if method.name != ZERO_SHOT:
             tuning = specs.TuneVlm(
                 settings=settings, train=plan.train, pool=trial.pool, mixing=trial.mixing, seed=seed
             )
@@ -73,10 +73,10 @@ class VisionLanguage(FewShot):
         tuning = specs.TuneVlm(
             settings=config.vlm, train=train, pool=None, mixing=specs.Mixing(), seed=0
         )
-        return [] if spec.method.name == "zero-shot" else tuning.compute_costs()
+        return [] if spec.method.name == ZERO_SHOT else tuning.compute_costs()
 
     def training_steps(self, config: Config, spec: TrialSpec, images: int) -> int:
-        return 0 if spec.method.name == "zero-shot" else config.vlm.training.steps_for(images)
+        return 0 if spec.method.name == ZERO_SHOT else config.vlm.training.steps_for(images)
 
     def notes(self, run: RunSpec, train: ImageSet, test: TestSet) -> Iterator[str]:
         yield from super().notes(run, train, test)

@@ -22,6 +22,8 @@ from methods.settings import Augmentation
 
 Policy = Callable[[Image.Image, Random], Image.Image]
 SMOOTH = Image.Resampling.BILINEAR
+MOST_SHIFT = 150 / 331
+"""The share of its side by which RandAugment may move an image."""
 WIDEST = 4 / 3
 MOST_THREADS = 8
 """More only queue for the interpreter's lock, which some of Pillow's operations hold."""
@@ -35,8 +37,10 @@ OPERATIONS: dict[str, Callable[[Image.Image, float], Image.Image]] = {
     "Identity": lambda image, level: image,
     "ShearX": lambda image, level: _affine(image, 1, 0.3 * level, 0, 0, 1, 0),
     "ShearY": lambda image, level: _affine(image, 1, 0, 0, 0.3 * level, 1, 0),
-    "TranslateX": lambda im, level: _affine(im, 1, 0, -int(150 / 331 * im.width * level), 0, 1, 0),
-    "TranslateY": lambda im, level: _affine(im, 1, 0, 0, 0, 1, -int(150 / 331 * im.height * level)),
+    "TranslateX": lambda im, level: _affine(im, 1, 0, -int(MOST_SHIFT * im.width * level), 0, 1, 0),
+    "TranslateY": lambda im, level: _affine(
+        im, 1, 0, 0, 0, 1, -int(MOST_SHIFT * im.height * level)
+    ),
     "Rotate": lambda image, level: image.rotate(30 * level, SMOOTH),
     "Brightness": lambda image, level: ImageEnhance.Brightness(image).enhance(1 + 0.9 * level),
     "Color": lambda image, level: ImageEnhance.Color(image).enhance(1 + 0.9 * level),

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from methods.data.images import Category, ImageSet
-from methods.text.prompts import PLACE, maybe_meta_class, mentions, photo_of, swap, whole, with_name
+from methods.text.prompts import (
+    PLACE,
+    maybe_meta_class,
+    mentions,
+    photo_of_class,
+    swap,
+    whole,
+)
 
 _LINKS = (
     "in|on|at|with|by|near|under|over|against|among|behind|beside|inside|during|while|"
@@ -22,7 +29,7 @@ def with_class_name(caption: str, category: Category) -> str:
         return caption
     if mentions(caption, category.meta):
         return swap(caption, category.meta, category.name)
-    return ", ".join(filter(None, [with_name(photo_of(PLACE), category), caption]))
+    return ", ".join(filter(None, [photo_of_class(category), caption]))
 
 
 def phrases(caption: str, name: str) -> list[str]:

@@ -31,6 +31,10 @@ def with_name(template: str, category: Category) -> str:
     return fitted.replace(PLACE, category.name)
 
 
+def photo_of_class(category: Category) -> str:
+    return with_name(photo_of(PLACE), category)
+
+
 def class_word(label: int) -> str:
     """What textual inversion learns for a class."""
     return f"<class-{label}>"

@@ -13,7 +13,7 @@ from rich.console import Console
 from benchmarks.api.doctor.checks import Check, checks_for, shortened, small_dataset
 from benchmarks.api.doctor.findings import Finding
 from benchmarks.api.doctor.timing import run_timed
-from benchmarks.api.preflight import download_models, refuse_missing_models
+from benchmarks.api.preflight import download_models, models_of, refuse_missing_models
 from benchmarks.datasets.aviary import AVIARY
 from benchmarks.engine.graph import Graph, Stage, Targets
 from benchmarks.reporting.rates import Rate
@@ -102,8 +102,7 @@ class Doctor:
             self._refuse_unavailable(run)
         (trial,) = plan_suite(run, small_dataset(), graph).trials
         targets = Targets([trial.pool if trial.pool and check.measures_pool_only else trial.result])
-        needed = {name for stage in targets.lineage for name in stage.models}
-        models = {s: model for s, model in graph.models.found.items() if s.model in needed}
+        models = models_of(targets.lineage, graph)
         refuse_missing_models(run, models)
         download_models(models, self.console)
         self.models |= {settings.model: model.revision for settings, model in models.items()}
