@@ -13,6 +13,7 @@ from methods.settings import (
     Sampling,
     Share,
     SynthesizerSettings,
+    refuse_guidance_interval,
 )
 
 
@@ -36,6 +37,7 @@ class DiffuseMixSettings(SynthesizerSettings):
         return [ComputeCost(generator, 3 * sampling.steps)]
 
     def check(self, generator: GeneratorSettings, sampling: Sampling) -> None:
+        refuse_guidance_interval(sampling)
         if generator.library != "instruct_pix2pix":
             raise InputError(
                 "it needs InstructPix2Pix, which has no miniature. Use --profile gpu or paper"

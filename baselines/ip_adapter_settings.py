@@ -10,6 +10,7 @@ from methods.settings import (
     NonNegative,
     Sampling,
     SynthesizerSettings,
+    refuse_guidance_interval,
 )
 
 
@@ -28,6 +29,7 @@ class IpAdapterSettings(SynthesizerSettings):
 
     def check(self, generator: GeneratorSettings, sampling: Sampling) -> None:
         super().check(generator, sampling)
+        refuse_guidance_interval(sampling)
         if not (self.adapter and len(self.adapter.files) == 2):
             raise InputError(
                 "it needs a pre-trained adapter and its image encoder, of which there is no "

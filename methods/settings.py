@@ -154,6 +154,8 @@ class Sampling(Settings):
     steps: Annotated[int, Field(ge=1, le=999)] = 50
     guidance: Annotated[float, Field(ge=1), BeforeValidator(_zero_is_off)] = 5.0
     """Both 1 and, as diffusers' docs write it, 0 mean no guidance."""
+    guidance_interval: tuple[Share, Share] = (0.0, 1.0)
+    """The part of the steps that is guided, from the noisiest. The others cost half as much."""
     solver: Solver = "checkpoint"
     """By default, the scheduler that the model comes with."""
     lora: ModelSettings | None = None
@@ -168,13 +170,28 @@ class Sampling(Settings):
             raise ValueError('lora and decoder take library = "files", and one name in files')
         return self
 
+    @model_validator(mode="after")
+    def _some_step_is_guided(self) -> Self:
+        if self.guidance > 1 and not self.guided_steps:
+            raise ValueError(f"guidance_interval holds none of the {self.steps} steps")
+        return self
+
+    @property
+    def guided_steps(self) -> range:
+        start, stop = (round(share * self.steps) for share in self.guidance_interval)
+        return range(start, stop) if self.guidance > 1 else range(0)
+
+    @property
+    def skips_guidance(self) -> bool:
+        return self.guidance > 1 and len(self.guided_steps) < self.steps
+
     @property
     def models(self) -> list[ModelSettings]:
         return [model for model in (self.lora, self.decoder) if model]
 
     @property
     def passes(self) -> int:
-        return self.steps * (2 if self.guidance > 1 else 1)
+        return self.steps + len(self.guided_steps)
 
     def steps_at(self, strength: float) -> int:
         """How many of the last steps image-to-image runs."""
@@ -260,6 +277,12 @@ class SynthesizerSettings(Settings):
         """Raise InputError, with the reason, if these settings cannot work with those."""
         if generator.library != "diffusers":
             raise InputError("its generator must be a text-to-image pipeline")
+
+
+def refuse_guidance_interval(sampling: Sampling) -> None:
+    """For a method that runs a stock pipeline."""
+    if sampling.skips_guidance:
+        raise InputError("its pipeline guides every step. Leave out sampling.guidance_interval")
 
 
 class EditSettings(SynthesizerSettings):

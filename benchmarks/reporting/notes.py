@@ -138,6 +138,8 @@ def generation_notes(method: Entry, train: ImageSet, config: Config) -> Iterator
         named = models_in(config.of(method).model_dump(exclude={"generator"})).values()
         others = dict.fromkeys([*(model.model for model in sampling.models), *named])
         note += f"guidance {sampling.guidance:g}"
+        if sampling.skips_guidance:
+            note += f" on steps {sampling.guided_steps[0] + 1} to {sampling.guided_steps[-1] + 1}"
         if isinstance(settings := config.of(method), EditSettings):
             note += f", strength {' or '.join(f'{value:g}' for value in settings.strengths)}"
         yield f"{note}; with {' and '.join(others)}." if others else f"{note}."

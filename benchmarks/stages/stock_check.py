@@ -52,7 +52,8 @@ def draw(generator: GeneratorSettings, sampling: Sampling) -> list[Image.Image]:
 def draw_both(generator: GeneratorSettings, sampling: Sampling) -> Drawings:
     stock, steps = _draw_stock(generator, sampling)
     release_gpu()
-    return Drawings(draw(generator, sampling.changed(steps=steps)), stock)
+    every_step_guided = sampling.changed(steps=steps, guidance_interval=(0.0, 1.0))
+    return Drawings(draw(generator, every_step_guided), stock)
 
 
 def _draw_stock(generator: GeneratorSettings, sampling: Sampling) -> tuple[list[Image.Image], int]:

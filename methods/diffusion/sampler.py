@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import torch
 from diffusers.utils.torch_utils import randn_tensor
@@ -63,13 +63,15 @@ class Sampler:
             generators = [torch.Generator().manual_seed(seeds[i]) for i in batch]
             moments = None if sources is None else sources[batch]
             latents, timesteps = self._start(generators, moments, strength)
-            conditions = [self._condition([prompts[i] for i in batch], image, null)] * len(
-                timesteps
-            )
-            if opening:
-                first = self._condition([opening[0][i] for i in batch], image, null)
-                count = int(opening[1] * len(timesteps))
-                conditions[:count] = [first] * count
+
+            @cache
+            def condition(is_opening: bool, is_guided: bool) -> Condition:
+                texts = opening[0] if opening and is_opening else prompts
+                return self._condition([texts[i] for i in batch], image, null, is_guided)
+
+            opening_steps = int(opening[1] * len(timesteps)) if opening else 0
+            guided = self._guided(len(timesteps), strength)
+            conditions = [condition(step < opening_steps, on) for step, on in enumerate(guided)]
             latents = latents if starts is None else starts[batch]
             latents = self._denoise(latents, timesteps, conditions, generators)
             made = self.base.decode(refine(latents, batch) if refine else latents)
@@ -88,14 +90,26 @@ class Sampler:
         current().report("rendering", len(images), len(prompts))
         return [images[index] for index in range(len(prompts))]
 
+    def _guided(self, calls: int, strength: float) -> list[bool]:
+        """Whether each call of the U-Net is guided. Some solvers make several in one step."""
+        steps = self.settings.steps_at(strength)
+        first = self.settings.steps - steps
+        return [
+            first + call * steps // calls in self.settings.guided_steps for call in range(calls)
+        ]
+
     def _condition(
-        self, prompts: list[str], image_tokens: Tensor | None, null_tokens: Tensor | None
+        self,
+        prompts: list[str],
+        image_tokens: Tensor | None,
+        null_tokens: Tensor | None,
+        is_guided: bool,
     ) -> Condition:
         """The batch's condition. Under guidance, the unconditional half comes first."""
         base = self.base
         text, pooled = base.remembered_text(prompts)
         condition = Condition(text, pooled, uncropped(len(prompts), base.size), image_tokens)
-        if self.settings.guidance == 1:
+        if not is_guided:
             return condition
         null = base.without_text(condition, torch.ones(len(prompts), dtype=torch.bool))
         return replace(null, image=null_tokens).followed_by(condition)
@@ -108,7 +122,6 @@ class Sampler:
         generators: list[torch.Generator],
     ) -> Tensor:
         base, settings, scheduler = self.base, self.settings, self.base.pipeline.scheduler
-        guided = settings.guidance > 1
         stochastic = "generator" in inspect.signature(scheduler.step).parameters
         options = {"generator": generators} if stochastic else {}
         primed = None
@@ -116,6 +129,7 @@ class Sampler:
             for timestep, condition in zip(timesteps, conditions, strict=True):
                 if condition is not primed:
                     prime(base.unet, (primed := condition).to(hardware.dtype()).context)
+                guided = len(condition.text) > len(latents)
                 noisy = scheduler.scale_model_input(latents, timestep)
                 prediction = base.predict(torch.cat([noisy] * (1 + guided)), timestep, condition)
                 if guided:

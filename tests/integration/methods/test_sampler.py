@@ -49,6 +49,30 @@ def test_text_to_image_matches_the_stock_pipeline(scheduler, guidance):
     assert gap(ours[:1], theirs[1:2]) > 50
 
 
+@pytest.mark.parametrize(
+    ("strength", "scales"), [(1.0, [1, 1, 5, 5, 5, 5, 1, 1]), (0.5, [5, 5, 1, 1])]
+)
+def test_a_guidance_interval_matches_a_stock_pipeline_whose_scale_is_changed(
+    strength, scales, birds
+):
+    base, pipeline = DiffusionBase.load(GENERATOR), stock(StableDiffusionXLImg2ImgPipeline)
+    source = birds.pictures[0].open()
+    settings = Sampling(steps=8, guidance=5, guidance_interval=(0.25, 0.75))
+    moments = base.encode_pixels(to_pixels([source] * 3))
+    ours = Sampler(base, settings)(PROMPTS, SEEDS, sources=moments, strengths=[strength] * 3)
+
+    def set_next_scale(pipeline, step, timestep, tensors):
+        # At exactly 1, the pipeline would drop the unguided half of its batch.
+        pipeline._guidance_scale = [*scales, 1][step + 1] + 1e-6
+        return tensors
+
+    options = {"image": source, "strength": strength, "num_inference_steps": 8}
+    first = {"guidance_scale": scales[0] + 1e-6, "callback_on_step_end": set_next_scale}
+    assert gap(ours, stock_images(pipeline, PROMPTS, **options, **first)) <= 2
+    assert gap(ours, stock_images(pipeline, PROMPTS, **options, guidance_scale=5)) > 5
+    assert settings.passes == 12
+
+
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
 def test_image_to_image_matches_the_stock_pipeline(scheduler, birds):
     base, pipeline = DiffusionBase.load(GENERATOR), stock(StableDiffusionXLImg2ImgPipeline)
