@@ -48,7 +48,10 @@ class TrainingRule(Method[S]):
         return data.batch(size, seed, step)
 
     def augment(self, image: Image.Image, rng: Random) -> Image.Image:
-        """Takes RandAugment's place, after the crop and the flip. Threads call it at once."""
+        """Takes RandAugment's place, after the crop and the flip. Draw only from `rng`.
+
+        Threads or loader processes call it at once, and ahead of the training.
+        """
         return image
 
     def mix(

@@ -1,10 +1,11 @@
 """What learners built on an image encoder have in common."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
@@ -13,14 +14,16 @@ from torch.nn.functional import cross_entropy
 from methods import hardware
 from methods.contracts import Learner, S, Step, TrainingRule
 from methods.data.augment import Augment
+from methods.data.batches import AugmentedImages, StepBatches, draws
 from methods.data.images import Picture, load_square
+from methods.data.loaders import loader_count, prepared, stacked
 from methods.data.mixture import Mixture
-from methods.data.pixels import to_pixels
+from methods.data.pixels import from_bytes
 from methods.encoders import INFERENCE_BATCH, Encoder
 from methods.memory import large_tensor
 from methods.seeds import random_for, stable_seed
 from methods.settings import Augmentation, Recipe
-from methods.training import optimise
+from methods.training import optimise, rows_of_replica
 from methods.weights import load_weights, save_weights
 from methods.workspace import in_batches
 
@@ -34,10 +37,17 @@ class EncoderLearner(Learner[S]):
         super().__init__(settings)
         self.backbone, self.augment = backbone, Augment(augmentation, backbone.size)
         self.head = nn.Linear(backbone.width, classes).to(hardware.device())
+        self._images: AugmentedImages | None = None
 
     def features(self, pictures: Sequence[Picture], augment_seed: int | None = None) -> Tensor:
-        augment = None if augment_seed is None else self.augment
-        return encode(self.backbone, pictures, augment, augment_seed or 0, self.test_view)
+        if augment_seed is None:
+            return encode(self.backbone, pictures, self.test_view)
+        # The next view of the same pictures finds them decoded.
+        if self._images is None or self._images.pictures is not pictures:
+            self._images = AugmentedImages(pictures, self.augment)
+        batches = (draws(rows, augment_seed + rows.start) for rows in inference_rows(len(pictures)))
+        made = self._images.ahead(batches, INFERENCE_BATCH)
+        return _features_of(self.backbone, (pixels for _, pixels in made), len(pictures))
 
     def test_view(self, picture: Picture) -> Image.Image:
         return load_square(picture, self.backbone.size)
@@ -49,34 +59,39 @@ class EncoderLearner(Learner[S]):
         load_weights(self.backbone, folder / BACKBONE)
 
 
+def inference_rows(count: int) -> Iterator[range]:
+    return (
+        range(count)[start : start + INFERENCE_BATCH] for start in range(0, count, INFERENCE_BATCH)
+    )
+
+
 def encode(
     backbone: Encoder,
     pictures: Sequence[Picture],
-    augment: Augment | None = None,
-    seed: int = 0,
     view: Callable[[Picture], Image.Image] | None = None,
 ) -> Tensor:
-    """The features of each picture: under `augment`, or else of its `view` or central square."""
+    """The features of each picture's `view`, which by default is its central square."""
     view = view or partial(load_square, size=backbone.size)
-    features = large_tensor(len(pictures), backbone.width)
-    for batch in in_batches("features", len(pictures), INFERENCE_BATCH):
-        chosen = [pictures[i] for i in batch]
-        if augment:
-            pixels = augment(chosen, seed + batch.start)
-        else:
-            pixels = to_pixels([view(picture) for picture in chosen])
-        features[batch.start : batch.stop] = backbone.infer(pixels)
+
+    def prepare(rows: range) -> np.ndarray:
+        return stacked(lambda row: np.asarray(view(pictures[row])), rows)
+
+    loaders = min(
+        loader_count(INFERENCE_BATCH * 3 * backbone.size**2), len(pictures) // INFERENCE_BATCH
+    )
+    batches = prepared(prepare, inference_rows(len(pictures)), loaders)
+    return _features_of(backbone, (from_bytes(batch) for _, batch in batches), len(pictures))
+
+
+def _features_of(backbone: Encoder, batches: Iterator[Tensor], count: int) -> Tensor:
+    features = large_tensor(count, backbone.width)
+    for rows, pixels in zip(in_batches("features", count, INFERENCE_BATCH), batches, strict=True):
+        features[rows.start : rows.stop] = backbone.infer(pixels)
     return features
 
 
 def augment_under(rule: TrainingRule[Any], settings: Augmentation, size: int) -> Augment:
     return Augment(settings, size, rule.augment if "augment" in rule.hooks() else None)
-
-
-def step_at(data: Mixture, augment: Augment, progress: float, rows: slice, seed: int) -> Step:
-    return Step(
-        data, progress, rows, lambda others: augment([data.pictures[i] for i in others], seed)
-    )
 
 
 def train_on_pixels(
@@ -93,18 +108,18 @@ def train_on_pixels(
     `loss` is given their pixels and targets. Returns each step's loss.
     """
     augment = augment_under(rule, learner.augment.settings, learner.backbone.size)
-    batch_at = lru_cache(2)(partial(rule.draw, data, recipe.batch_size, seed))
-    pixels_at = augment.batches(
-        "classifier", seed, lambda step, rows: [data.pictures[i] for i in batch_at(step)[rows]]
-    )
+    images = AugmentedImages(data.pictures, augment)
     # An epoch is as long as the real set, so a pool buys no extra steps.
     steps = recipe.steps_for(len(data.real))
+    indices_at = partial(rule.draw, data, recipe.batch_size, seed)
+    batch_at = StepBatches(
+        images, indices_at, name="classifier", seed=seed, steps=steps, rows=rows_of_replica(recipe)
+    )
 
     def loss_at(step: int, rows: slice) -> Tensor:
-        pixels, targets = pixels_at(step, rows), data.labels(batch_at(step)[rows])
-        at = step_at(
-            data, augment, step / steps, rows, stable_seed(seed, "others", step, rows.start)
-        )
+        indices, pixels = batch_at(step, rows)
+        others = partial(images.pixels, seed=stable_seed(seed, "others", step, rows.start))
+        at, targets = Step(data, step / steps, rows, others), data.labels(indices)
         # The same draw for every pass, so that a batch is mixed whole or not at all.
         return loss(*rule.mix_at(at, pixels, targets, random_for(seed, "mix", step)))
 

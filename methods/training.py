@@ -124,6 +124,12 @@ def _read(unread: list[Tensor], losses: list[float], name: str) -> None:
     unread.clear()
 
 
+def rows_of_replica(recipe: Recipe) -> list[int]:
+    """The rows of each batch that `optimise` asks this replica for."""
+    passes = _passes_of_replica(recipe, recipe.pass_size)
+    return [row for rows, _ in passes for row in range(rows.start, rows.stop)]
+
+
 def _passes_of_replica(recipe: Recipe, size: int) -> list[tuple[slice, float]]:
     """The rows of each micro-batch that this replica runs, and its weight in the loss.
 

@@ -29,6 +29,8 @@ class Workspace:
     """Tells of a departure from the settings, which the records must show."""
     models: Mapping[str, Path] = field(default_factory=dict)
     """The folder of each model that the stage's settings name."""
+    loaders: int | None = None
+    """How many processes prepare images. By default, it depends on the device."""
     kept: dict[str, Any] = field(default_factory=dict)
     """What a stage leaves for the next, if that has the same kind, inputs and worker."""
 

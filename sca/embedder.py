@@ -10,11 +10,12 @@ from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from methods import hardware
 from methods.data.augment import Augment
+from methods.data.batches import AugmentedImages, StepBatches
 from methods.data.images import ImageSet
 from methods.data.mixture import real_batch
 from methods.encoders import Encoder
 from methods.seeds import stable_seed
-from methods.training import make_optimiser, optimise
+from methods.training import make_optimiser, optimise, rows_of_replica
 from sca.settings import EmbedderSettings
 
 
@@ -48,15 +49,19 @@ def train_embedder(
     classes = nn.Linear(width, len(train.classes), bias=False)
     model = nn.ModuleList([backbone, head, classes]).to(hardware.device()).train()
 
-    def indices_at(step: int, rows: slice) -> list[int]:
-        return real_batch(train, recipe.batch_size, seed, step, settings.balanced)[rows]
-
-    pixels_at = Augment(settings.augmentation, backbone.size).batches(
-        "embedder", seed, lambda *place: [train.pictures[i] for i in indices_at(*place)]
+    steps = recipe.steps_for(len(train))
+    batch_at = StepBatches(
+        AugmentedImages(train.pictures, Augment(settings.augmentation, backbone.size)),
+        lambda step: real_batch(train, recipe.batch_size, seed, step, settings.balanced),
+        name="embedder",
+        seed=seed,
+        steps=steps,
+        rows=rows_of_replica(recipe),
     )
 
     def loss_at(step: int, rows: slice) -> Tensor:
-        indices, features = indices_at(step, rows), head(backbone(pixels_at(step, rows)))
+        indices, pixels = batch_at(step, rows)
+        features = head(backbone(pixels))
         labels = torch.tensor([train.labels[i] for i in indices], device=features.device)
         if settings.loss == "cross_entropy":
             return cross_entropy(classes(features), labels)
@@ -67,7 +72,7 @@ def train_embedder(
         {"params": list(backbone.parameters())},
         {"params": [*head.parameters(), classes.weight], "lr": head_rate},
     ]
-    optimiser, steps = make_optimiser(recipe, model, groups), recipe.steps_for(len(train))
+    optimiser = make_optimiser(recipe, model, groups)
     optimise("embedder", model, loss_at, recipe, steps=steps, seed=seed, optimiser=optimiser)
     backbone.eval()
 

@@ -1,5 +1,6 @@
 """A classifier on a frozen backbone, which sees each view of an image once for all that follows."""
 
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -20,8 +21,10 @@ from benchmarks.stages.classifier_model import (
 )
 from benchmarks.stages.outputs import LOSSES
 from methods import hardware
+from methods.contracts import Step
+from methods.data.batches import AugmentedImages, draws
 from methods.encoders import INFERENCE_BATCH, load_encoder
-from methods.learners import Drawn, augment_under, step_at, train_head
+from methods.learners import Drawn, augment_under, train_head
 from methods.memory import large_tensor
 from methods.seeds import random_for, stable_seed
 from methods.weights import save_weights
@@ -37,18 +40,26 @@ def encode_views(out: Path, spec: specs.EncodeViews) -> None:
     first = len(spec.train) if spec.pool else 0
     count = len(data.pictures) - first
     backbone, rule = load_encoder(spec.encoder), build_rules(spec.rules)
-    augment = augment_under(rule, spec.augmentation, spec.encoder.size)
+    images = AugmentedImages(
+        data.pictures, augment_under(rule, spec.augmentation, spec.encoder.size)
+    )
     # Row r is view r // count of picture r % count. Each view takes them in a different order.
     shuffled = (random_for(seed, "view order", view).permutation(count) for view in range(views))
     rows = np.concatenate([view * count + order for view, order in enumerate(shuffled)])
     features, labels = large_tensor(len(rows), backbone.width), []
+    seeds = {
+        start: stable_seed(seed, "views", first, start)
+        for start in range(0, len(rows), MIXED_TOGETHER)
+    }
+    drawn = (draws(first + rows[at : at + MIXED_TOGETHER] % count, seeds[at]) for at in seeds)
+    augmented = images.ahead(drawn, MIXED_TOGETHER)
     for batch in in_batches("features", len(rows), INFERENCE_BATCH):
         mixed = []
         for start in batch[::MIXED_TOGETHER]:
-            hardware.seed(batch_seed := stable_seed(seed, "views", first, start))
-            indices = (first + rows[start : start + MIXED_TOGETHER] % count).tolist()
-            pixels = augment([data.pictures[i] for i in indices], batch_seed)
-            step = step_at(data, augment, 0.5, slice(0, len(indices)), stable_seed(batch_seed))
+            hardware.seed(seeds[start])
+            indices, pixels = next(augmented)
+            others = partial(images.pixels, seed=stable_seed(seeds[start]))
+            step = Step(data, 0.5, slice(0, len(indices)), others)
             rng = random_for(seed, "mix", start)
             pixels, soft = rule.mix_at(step, pixels, data.labels(indices), rng)
             mixed.append(pixels)

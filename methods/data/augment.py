@@ -1,23 +1,22 @@
 """The random augmentation under which classifiers and embedders train.
 
-It is torchvision's crop, flip and RandAugment, but each image has a seed of its own. So threads can
-prepare images in any order, and ahead of time.
+It is torchvision's crop, flip and RandAugment, but each image has a seed of its own. So images can
+be prepared in any order, in any process, and ahead of time.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Callable, Sequence
 from random import Random
 
+import numpy as np
 import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor
+from torch.nn.functional import interpolate
 
-from methods import hardware
 from methods.data.images import Picture, load
-from methods.data.pixels import to_pixels
-from methods.seeds import stable_seed
+from methods.data.loaders import stacked
+from methods.data.pixels import from_bytes
 from methods.settings import Augmentation
 
 Policy = Callable[[Image.Image, Random], Image.Image]
@@ -25,22 +24,26 @@ SMOOTH = Image.Resampling.BILINEAR
 MOST_SHIFT = 150 / 331
 """The share of its side by which RandAugment may move an image."""
 WIDEST = 4 / 3
-MOST_THREADS = 8
-"""More only queue for the interpreter's lock, which some of Pillow's operations hold."""
+LARGE_CROP = 100 * 100
+"""From this many pixels on, torch resizes faster than Pillow, to within one level of it."""
 
 
 def _affine(image: Image.Image, *matrix: float) -> Image.Image:
     return image.transform(image.size, Image.Transform.AFFINE, matrix, SMOOTH)
 
 
+def _shifted(image: Image.Image, across: float, down: float) -> Image.Image:
+    """By those shares of `MOST_SHIFT`. Whole pixels need no interpolation, so a crop does it."""
+    left, top = -int(MOST_SHIFT * image.width * across), -int(MOST_SHIFT * image.height * down)
+    return image.crop((left, top, left + image.width, top + image.height))
+
+
 OPERATIONS: dict[str, Callable[[Image.Image, float], Image.Image]] = {
     "Identity": lambda image, level: image,
     "ShearX": lambda image, level: _affine(image, 1, 0.3 * level, 0, 0, 1, 0),
     "ShearY": lambda image, level: _affine(image, 1, 0, 0, 0.3 * level, 1, 0),
-    "TranslateX": lambda im, level: _affine(im, 1, 0, -int(MOST_SHIFT * im.width * level), 0, 1, 0),
-    "TranslateY": lambda im, level: _affine(
-        im, 1, 0, 0, 0, 1, -int(MOST_SHIFT * im.height * level)
-    ),
+    "TranslateX": lambda image, level: _shifted(image, level, 0),
+    "TranslateY": lambda image, level: _shifted(image, 0, level),
     "Rotate": lambda image, level: image.rotate(30 * level, SMOOTH),
     "Brightness": lambda image, level: ImageEnhance.Brightness(image).enhance(1 + 0.9 * level),
     "Color": lambda image, level: ImageEnhance.Color(image).enhance(1 + 0.9 * level),
@@ -67,51 +70,39 @@ def crop_box(width: int, height: int, min_area: float, rng: Random) -> tuple[int
     return left, top, left + across, top + down
 
 
-def augmented(
-    settings: Augmentation, size: int, picture: Picture, seed: int, policy: Policy | None = None
-) -> Image.Image:
-    """A `policy` takes the place of RandAugment."""
-    image, rng = load(picture, size), Random(seed)
-    image = image.crop(crop_box(*image.size, settings.min_crop_area, rng))
-    image = image.resize((size, size), SMOOTH)
-    if rng.random() < 0.5:
-        image = ImageOps.mirror(image)
-    if policy:
-        return policy(image, rng)
-    for operation in rng.choices(list(OPERATIONS.values()), k=settings.randaugment_ops):
-        image = operation(image, rng.choice((-1, 1)) * settings.randaugment_magnitude / 30)
-    return image
+def _resized(crop: np.ndarray, size: int) -> Image.Image:
+    if crop.shape[0] * crop.shape[1] < LARGE_CROP:
+        return Image.fromarray(crop).resize((size, size), SMOOTH)
+    planes = torch.from_numpy(crop).permute(2, 0, 1)[None]
+    small = interpolate(planes, (size, size), mode="bilinear", antialias=True)
+    return Image.fromarray(small[0].permute(1, 2, 0).numpy())
 
 
 class Augment:
+    """Makes squares of `size` pixels. A `policy` takes the place of RandAugment."""
+
     def __init__(self, settings: Augmentation, size: int, policy: Policy | None = None) -> None:
-        self.settings, self.one = settings, partial(augmented, settings, size, policy=policy)
-        self.threads = min(torch.get_num_threads(), MOST_THREADS)
-        self.pool = ThreadPoolExecutor(self.threads)
+        self.settings, self.size, self.policy = settings, size, policy or self._rand_augment
 
     def __call__(self, pictures: Sequence[Picture], seed: int) -> Tensor:
-        return to_pixels(list(self._begin(pictures, range(seed, seed + len(pictures)))))
+        """The pictures take consecutive seeds. For many batches, `AugmentedImages` is faster."""
 
-    def batches(
-        self, name: str, seed: int, pictures_at: Callable[[int, slice], Sequence[Picture]]
-    ) -> Callable[[int, slice], Tensor]:
-        """The pixels of a step's rows. Beside a GPU, the next step's are begun at once."""
-        ahead: dict[tuple[int, int, int], Iterable[Image.Image]] = {}
+        def one(number: int) -> np.ndarray:
+            return self.one(np.array(load(pictures[number], self.size)), seed + number)
 
-        def begin(step: int, rows: slice) -> Iterable[Image.Image]:
-            first = stable_seed(seed, name, "augment", step)
-            return self._begin(
-                pictures_at(step, rows), range(first + rows.start, first + rows.stop)
-            )
+        return from_bytes(stacked(one, range(len(pictures))))
 
-        def pixels_at(step: int, rows: slice) -> Tensor:
-            images = ahead.pop((step, rows.start, rows.stop), None) or begin(step, rows)
-            if hardware.device().type == "cuda":
-                ahead[step + 1, rows.start, rows.stop] = begin(step + 1, rows)
-            return to_pixels(list(images))
+    def one(self, source: np.ndarray, seed: int) -> np.ndarray:
+        """Both arrays are bytes of the shape [height, width, 3]."""
+        rng, (height, width, _) = Random(seed), source.shape
+        left, top, right, bottom = crop_box(width, height, self.settings.min_crop_area, rng)
+        image = _resized(source[top:bottom, left:right], self.size)
+        if rng.random() < 0.5:
+            image = ImageOps.mirror(image)
+        return np.asarray(self.policy(image, rng))
 
-        return pixels_at
-
-    def _begin(self, pictures: Sequence[Picture], seeds: range) -> Iterable[Image.Image]:
-        alone = self.threads == 1 and hardware.device().type == "cpu"
-        return map(self.one, pictures, seeds) if alone else self.pool.map(self.one, pictures, seeds)
+    def _rand_augment(self, image: Image.Image, rng: Random) -> Image.Image:
+        magnitude = self.settings.randaugment_magnitude
+        for operation in rng.choices(list(OPERATIONS.values()), k=self.settings.randaugment_ops):
+            image = operation(image, rng.choice((-1, 1)) * magnitude / 30)
+        return image

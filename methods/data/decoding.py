@@ -79,13 +79,13 @@ def _deep_colour(path: Path) -> Image.Image:
 
 def as_shown(image: Image.Image) -> Image.Image:
     """Converts to RGB as a viewer does: upright, in 8 bits, and with transparency on white."""
-    image = ImageOps.exif_transpose(image)
+    image = ImageOps.exif_transpose(image)  # This is always a copy.
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(_to_bytes(np.asarray(image)))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _to_bytes(values: np.ndarray) -> np.ndarray:

@@ -49,6 +49,14 @@ class ImageFile:
         return image, (width, height - self.strip)
 
 
+def open_reduced(picture: Picture, side: int) -> tuple[Image.Image, tuple[int, int]]:
+    """The picture, smaller if that is quicker but not below `side`; and its full size."""
+    if isinstance(picture, ImageFile):
+        return picture.open_reduced(side)
+    image = picture.open()
+    return image, image.size
+
+
 def reduced(image: Image.Image, size: int | None) -> Image.Image:
     """Returns the image with its shorter side at most `size`."""
     if size is None or min(image.size) <= size:
@@ -60,10 +68,7 @@ def reduced(image: Image.Image, size: int | None) -> Image.Image:
     LRUCache(256 * 2**20, getsizeof=lambda entry: 4 * entry[0].width * entry[0].height), lock=Lock()
 )
 def _remembered(picture: Picture, size: int) -> tuple[Image.Image, tuple[int, int]]:
-    if isinstance(picture, ImageFile):
-        image, full_size = picture.open_reduced(2 * size)
-    else:
-        full_size = (image := picture.open()).size
+    image, full_size = open_reduced(picture, 2 * size)
     return reduced(image, 2 * size), full_size
 
 

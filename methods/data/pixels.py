@@ -11,8 +11,12 @@ from methods import hardware
 
 
 def to_pixels(images: Sequence[Image.Image]) -> Tensor:
-    stacked = torch.from_numpy(np.stack([np.asarray(image) for image in images]))
-    return stacked.to(hardware.device()).permute(0, 3, 1, 2) / 255
+    return from_bytes(np.stack([np.asarray(image) for image in images]))
+
+
+def from_bytes(batch: np.ndarray | Tensor) -> Tensor:
+    """From [batch, height, width, 3]. Bytes are a quarter as much to send to the device."""
+    return torch.as_tensor(batch).to(hardware.device(), non_blocking=True).permute(0, 3, 1, 2) / 255
 
 
 def to_images(pixels: Tensor) -> list[Image.Image]:

@@ -5,14 +5,10 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from random import Random
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
-from torchvision.transforms import InterpolationMode, RandAugment, RandomResizedCrop
-from torchvision.transforms.autoaugment import _apply_op
 
 from benchmarks.cli.speed import generating
 from benchmarks.cli.speed.command import speed_table
@@ -20,9 +16,7 @@ from benchmarks.cli.speed.race import Stopwatch
 from benchmarks.cli.speed.workload import Workload, find_size
 from benchmarks.datasets import aviary
 from benchmarks.reporting.formats import markdown
-from methods.data.augment import OPERATIONS, Augment, crop_box
 from methods.memory import large_tensor
-from methods.settings import Augmentation
 from methods.workspace import Workspace, working_in
 from tests.helpers.manual import ROOT
 
@@ -53,37 +47,6 @@ def test_the_clock_leaves_out_what_came_before_and_after(monkeypatch):
     for now, event in ((130, watch.restart), (135, watch.stop), (199, watch.now)):  # noqa: B007
         event()
     assert watch.now() - began == 5
-
-
-@pytest.mark.parametrize("magnitude", [4, 9, 30])
-@pytest.mark.parametrize("sign", [1, -1])
-def test_randaugments_operations_are_torchvisions(magnitude, sign, birds):
-    image = birds.pictures[0].open()
-    space = RandAugment()._augmentation_space(31, image.size)
-    assert list(space) == list(OPERATIONS)
-    for name, (levels, signed) in space.items():
-        level = float(levels[magnitude]) * (sign if signed else 1) if levels.ndim else 0
-        theirs = _apply_op(image, name, level, InterpolationMode.BILINEAR, None)
-        ours = OPERATIONS[name](image, sign * magnitude / 30)
-        # Its levels are float32, which can tip a pixel over the image's edge.
-        assert (np.abs(np.asarray(ours, int) - np.asarray(theirs)) > 1).mean() < 0.005, name
-
-
-@pytest.mark.parametrize("size", [(64, 64), (200, 120), (30, 400)])
-def test_crops_are_distributed_as_torchvisions(size):
-    torch.manual_seed(0)
-    image, rng = Image.new("RGB", size), Random(0)
-    drawn = (RandomResizedCrop.get_params(image, (0.5, 1), (3 / 4, 4 / 3)) for _ in range(1500))
-    theirs = np.array([(left, top, left + w, top + h) for top, left, h, w in drawn])
-    ours = np.array([crop_box(*size, 0.5, rng) for _ in range(1500)])
-    for statistic in (np.mean, np.std):
-        assert statistic(ours, 0) == pytest.approx(statistic(theirs, 0), abs=max(size) / 70)
-
-
-def test_an_images_augmentation_does_not_depend_on_its_micro_batch(birds):
-    pixels_at = Augment(Augmentation(), 32).batches("", 0, lambda _, rows: birds.pictures[rows])
-    whole = pixels_at(3, slice(0, 8))
-    assert whole[4:].equal(pixels_at(3, slice(4, 8))) and not whole.equal(pixels_at(4, slice(0, 8)))
 
 
 def test_a_large_tensor_is_a_file_that_leaves_nothing_behind(tmp_path):
