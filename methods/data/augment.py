@@ -24,12 +24,29 @@ SMOOTH = Image.Resampling.BILINEAR
 MOST_SHIFT = 150 / 331
 """The share of its side by which RandAugment may move an image."""
 WIDEST = 4 / 3
-LARGE_CROP = 100 * 100
-"""From this many pixels on, torch resizes faster than Pillow, to within one level of it."""
+LARGE = 100 * 100
+"""From this many pixels on, torch's resize and OpenCV's warp repay their overhead over Pillow's."""
 
 
 def _affine(image: Image.Image, *matrix: float) -> Image.Image:
-    return image.transform(image.size, Image.Transform.AFFINE, matrix, SMOOTH)
+    """`matrix` has two rows of three, which lead from a point of the result to one of `image`."""
+    if image.width * image.height < LARGE:
+        return image.transform(image.size, Image.Transform.AFFINE, matrix, SMOOTH)
+    import cv2  # It is slow to import, and small images do without it.
+
+    # For Pillow the first pixel's centre is at one half, and for OpenCV at zero.
+    rows = np.reshape(matrix, (2, 3)).astype(float)
+    rows[:, 2] += (rows[:, :2].sum(1) - 1) / 2
+    cv2.setNumThreads(0)  # Each image has a thread or a process already.
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return Image.fromarray(cv2.warpAffine(np.asarray(image), rows, image.size, flags=flags))
+
+
+def _rotated(image: Image.Image, degrees: float) -> Image.Image:
+    """Anticlockwise, about the centre."""
+    angle, x, y = -math.radians(degrees), image.width / 2, image.height / 2
+    cos, sin = math.cos(angle), math.sin(angle)
+    return _affine(image, cos, sin, x - cos * x - sin * y, -sin, cos, y + sin * x - cos * y)
 
 
 def _shifted(image: Image.Image, across: float, down: float) -> Image.Image:
@@ -44,7 +61,7 @@ OPERATIONS: dict[str, Callable[[Image.Image, float], Image.Image]] = {
     "ShearY": lambda image, level: _affine(image, 1, 0, 0, 0.3 * level, 1, 0),
     "TranslateX": lambda image, level: _shifted(image, level, 0),
     "TranslateY": lambda image, level: _shifted(image, 0, level),
-    "Rotate": lambda image, level: image.rotate(30 * level, SMOOTH),
+    "Rotate": lambda image, level: _rotated(image, 30 * level),
     "Brightness": lambda image, level: ImageEnhance.Brightness(image).enhance(1 + 0.9 * level),
     "Color": lambda image, level: ImageEnhance.Color(image).enhance(1 + 0.9 * level),
     "Contrast": lambda image, level: ImageEnhance.Contrast(image).enhance(1 + 0.9 * level),
@@ -71,7 +88,7 @@ def crop_box(width: int, height: int, min_area: float, rng: Random) -> tuple[int
 
 
 def _resized(crop: np.ndarray, size: int) -> Image.Image:
-    if crop.shape[0] * crop.shape[1] < LARGE_CROP:
+    if crop.shape[0] * crop.shape[1] < LARGE:
         return Image.fromarray(crop).resize((size, size), SMOOTH)
     planes = torch.from_numpy(crop).permute(2, 0, 1)[None]
     small = interpolate(planes, (size, size), mode="bilinear", antialias=True)

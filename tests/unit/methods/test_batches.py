@@ -75,6 +75,18 @@ def test_randaugments_operations_are_torchvisions(magnitude, sign, birds):
         assert (np.abs(np.asarray(ours, int) - np.asarray(theirs)) > 1).mean() < 0.005, name
 
 
+@pytest.mark.parametrize("name", ["ShearX", "ShearY", "Rotate"])
+@pytest.mark.parametrize(("magnitude", "sign"), [(9, 1), (9, -1), (30, 1)])
+def test_a_large_image_is_warped_as_torchvision_warps_a_tensor(name, magnitude, sign):
+    source = noise(0, 150, 224)
+    level = sign * float(RandAugment()._augmentation_space(31, (150, 224))[name][0][magnitude])
+    planes = torch.from_numpy(source).permute(2, 0, 1)
+    theirs = _apply_op(planes, name, level, InterpolationMode.BILINEAR, None).permute(1, 2, 0)
+    ours = OPERATIONS[name](Image.fromarray(source), sign * magnitude / 30)
+    # Older releases of OpenCV round a position to a 32nd of a pixel, which shows on noise.
+    assert np.abs(np.asarray(ours, int) - theirs.numpy()).mean() < 1.5
+
+
 @pytest.mark.parametrize("size", [(64, 64), (200, 120), (30, 400)])
 def test_crops_are_distributed_as_torchvisions(size):
     torch.manual_seed(0)
