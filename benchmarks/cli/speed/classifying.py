@@ -1,37 +1,29 @@
-"""The races of the classifier: training it whole, and training heads on its frozen backbone."""
+"""The races of the classifier: its training, and its input pipeline alone."""
 
+from collections import deque
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import timm
-from timm.models import save_for_hf
-
-from benchmarks.cli.speed.race import CONFIGURED, OFFICIAL, Race, Rival, Stopwatch
-from benchmarks.cli.speed.stock import classifying
+from benchmarks.cli.speed.race import CONFIGURED, OFFICIAL, OURS, Lap, Race, Rival, Stopwatch, row
+from benchmarks.cli.speed.stock.classifying import run_trial
+from benchmarks.cli.speed.stock.loading import Loader
 from benchmarks.cli.speed.workload import Workload
-from benchmarks.stages import specs
 from benchmarks.suites.plan import plan_suite
-from benchmarks.suites.trial import Trial
 from methods import registry
-from methods.settings import Recipe
+from methods.data.augment import Augment
+from methods.data.batches import AugmentedImages, draws
+from methods.data.images import ImageFile
+from methods.data.mixture import epoch_batch
+from methods.settings import Augmentation
+from methods.workspace import current, working_in
 
 BACKBONE = "resnet18"
-SECOND_STAGES = ("lws", "crt")
-HEAD_STEPS = 15
-"""The official way costs the same for each step, so a few tell."""
-
-
-def _trials(load: Workload, folder: Path, suite: str, *more: str) -> list[Trial]:
-    run = load.run_spec("workers=1", *more, suite=suite, backbones=[BACKBONE])
-    second = list(map(registry.rebalancer, SECOND_STAGES))
-    run = replace(run, methods=[registry.method("vanilla")], rebalancers=second)
-    return list(plan_suite(run, *run.open(Path(), folder)).trials)
-
-
-def _loaders(load: Workload) -> list[int]:
-    cores = load.machine.slots * load.machine.threads
-    return [cores] if load.machine.device == "cuda" else [0, cores]
+SIZE, PHOTO_SIDE = 224, 512
+BATCH, STEPS = 64, 100
+UNSTORED, ONE_LOADER = "The same, where no photo is drawn twice", "one loader"
 
 
 def classifier_training(load: Workload) -> Race:
@@ -39,66 +31,55 @@ def classifier_training(load: Workload) -> Race:
     steps = recipe.steps_for(len(load.train))
 
     def ours(watch: Stopwatch, folder: Path) -> float:
-        result = _trials(load, folder, "conventional")[0].result
+        run = load.run_spec("workers=1", backbones=[BACKBONE])
+        run = replace(run, methods=[registry.method("vanilla")])
+        (trial,) = plan_suite(run, *run.open(Path(), folder)).trials
         watch.restart()
-        result.run_here()
+        trial.result.run_here()
         return steps * recipe.batch_size
 
     def stock(official: bool, workers: int, watch: Stopwatch, folder: Path) -> float:
-        given = load.classifier(BACKBONE, official, workers)
-        out = str(folder / "classifier")
-        classifying.train(**given, pool=[], test=load.test, steps=steps, mixup=0, out=out)
+        given = load.trial(load.config.backbones[BACKBONE], official, workers)
+        run_trial(**given, out=str(folder / "classifier"))
         return steps * recipe.batch_size
 
+    loaders = [load.cores] if load.machine.device == "cuda" else [0, load.cores]
     rivals = [
-        Rival(name, target, [partial(stock, name == OFFICIAL, n) for n in _loaders(load)])
-        for name, target in ((OFFICIAL, 2), (CONFIGURED, 1.4))
+        Rival(name, 2, [partial(stock, name == OFFICIAL, count) for count in loaders])
+        for name in (OFFICIAL, CONFIGURED)
     ]
     return Race("Classifier with RandAugment", "images", ours, rivals)
 
 
-def _official_heads(load: Workload, recipe: Recipe) -> Rival:
-    def stock(workers: int, watch: Stopwatch, folder: Path) -> float:
-        given = load.classifier(BACKBONE, True, workers)
-        given |= {"pool": [], "test": [], "views": 0}
-        given |= {"steps": HEAD_STEPS, "batch": recipe.batch_size, "warm": watch.restart}
-        classifying.train_head(**given, kind="crt", weights=None, out=str(folder / "head"))
-        return HEAD_STEPS * recipe.batch_size
+def input_pipeline(load: Workload) -> Race:
+    """Batches for a GPU that would take no time, from a loader process on each core."""
+    rows, settings = load.enlarged(PHOTO_SIDE), Augmentation()
+    photos = [ImageFile(Path(file), file) for file, _ in rows]
 
-    return Rival(OFFICIAL, 20, [partial(stock, n) for n in _loaders(load)])
+    def ours(loaders: int, repeats: int, watch: Stopwatch, folder: Path) -> float:
+        # The store takes a photo that is listed again for a new one.
+        pictures = photos * repeats
+        batches = (draws(epoch_batch(len(pictures), BATCH, 0, n), BATCH * n) for n in range(STEPS))
+        with working_in(replace(current(), loaders=loaders, checkpoints=folder)):
+            deque(AugmentedImages(pictures, Augment(settings, SIZE)).ahead(batches, BATCH), 0)
+        return STEPS * BATCH
 
+    def stock(official: bool, watch: Stopwatch, folder: Path) -> float:
+        loader = Loader(SIZE, settings.model_dump(), official, load.cores)
+        deque(loader.training(rows, STEPS // 2, BATCH), 0)
+        return STEPS // 2 * BATCH
 
-def few_shot_head(load: Workload) -> Race:
-    """Trains a head with the recipe that every profile has for frozen backbones."""
-    recipe = Recipe(min_steps=1000, batch_size=128)
-    training = f"backbones.{BACKBONE}.training={{min_steps=1000, batch_size=128}}"
+    def more(laps: Mapping[str, Lap]) -> list[dict[str, Any]]:
+        rates = {"unit": "images", "rate": laps[OURS].rate, "baseline_rate": laps[ONE_LOADER].rate}
+        ratio = laps[OURS].rate / laps[ONE_LOADER].rate
+        return [row(f"{load.cores} loaders", ONE_LOADER, ratio, None, **rates)]
 
-    def ours(watch: Stopwatch, folder: Path) -> float:
-        # Only a model with stored weights may be frozen.
-        save_for_hf(timm.create_model(BACKBONE), folder / "model", safe_serialization=True)
-        stored = f"backbones.{BACKBONE}.encoder={{model='{folder / 'model'}', pretrained=true}}"
-        head = _trials(load, folder, "fewshot", training, stored)[0].classifier
-        assert head
-        watch.restart()
-        head.run_here()
-        return recipe.images_for(0)
-
-    return Race("Few-shot head", "images", ours, [_official_heads(load, recipe)])
-
-
-def rebalancers(load: Workload) -> Race:
-    recipes = [load.of(name).training for name in SECOND_STAGES]
-
-    def ours(watch: Stopwatch, folder: Path) -> float:
-        brief = f"backbones.{BACKBONE}.training.min_steps=1"
-        first, *second = _trials(load, folder, "conventional", brief)
-        assert first.classifier
-        first.classifier.run_here()
-        watch.restart()
-        for trial in second:
-            next(
-                up for up in trial.result.inputs if isinstance(up.spec, specs.Rebalance)
-            ).run_here()
-        return sum(recipe.images_for(len(load.train)) for recipe in recipes)
-
-    return Race("LWS and cRT", "images", ours, [_official_heads(load, recipes[0])])
+    return Race(
+        f"Input pipeline at {SIZE} px",
+        "images",
+        partial(ours, load.cores, 1),
+        [Rival(name, 2, [partial(stock, name == OFFICIAL)]) for name in (OFFICIAL, CONFIGURED)],
+        also={UNSTORED: partial(ours, load.cores, STEPS * BATCH // len(photos) + 1)},
+        references={ONE_LOADER: partial(ours, 1, 1)},
+        more=more,
+    )

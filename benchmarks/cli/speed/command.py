@@ -21,7 +21,6 @@ from benchmarks.engine.photos import Photos
 from benchmarks.files import write_json
 from benchmarks.reporting.formats import terminal
 from benchmarks.reporting.table import Cell, Table
-from benchmarks.stages.quiet import quieten_libraries
 from methods.errors import InputError, choose, comma_separated, plain
 from methods.workspace import working_in
 
@@ -33,16 +32,16 @@ RACES = {
     "text-to-image": "generating:text_to_image",
     "image-to-image": "generating:image_to_image",
     "classifier": "classifying:classifier_training",
-    "fewer-steps": "generating:fewer_steps",
+    "input": "classifying:input_pipeline",
     "inversion": "generating:textual_inversion",
-    "few-shot": "classifying:few_shot_head",
-    "rebalancers": "classifying:rebalancers",
     "own-photos": "commands:own_photos",
-    "suite": "commands:whole_suite",
+    "predict": "commands:prediction",
+    "suite": "suites:fine_tuned",
+    "frozen-suite": "suites:frozen",
     "scaling": "harness:scaling",
-    "memory": "harness:memory",
+    "memory": "harness:large_pool",
 }
-AT_FULL_SIZE = list(RACES)[:4]
+AT_FULL_SIZE = list(RACES)[:5]
 Row = dict[str, Any]
 
 
@@ -63,16 +62,15 @@ def speed(
 
     from benchmarks.cli.speed.timing import run_race
     from benchmarks.cli.speed.workload import Workload, find_size
-    from benchmarks.reporting.estimate import peak_flops
+    from benchmarks.reporting.measuring import peak_flops
 
-    quieten_libraries()
     (size, chosen), rows = find_size(size), list[Row]()
     console = Console(file=sys.stderr, markup=False, highlight=False)
     with tempfile.TemporaryDirectory(prefix="sca-bench-") as name:
         folder, full_size = Path(name), size == "sdxl"
         data = open_dataset(entry, data_root, OwnData(), Photos(folder), False)
         load = Workload(chosen, data, folder, full_size, assignments or [])
-        whole = replace(load.machine, slots=1, threads=load.machine.slots * load.machine.threads)
+        whole = replace(load.machine, slots=1, threads=load.cores)
         peak, where = peak_flops(whole), {"size": size, "dataset": entry.name, **whole.describe()}
         with working_in(load.workspace):
             for race_name in names or (AT_FULL_SIZE if full_size else RACES):
@@ -113,14 +111,11 @@ def speed_table(rows: Sequence[Row]) -> Table:
             if row["unit"] in ("runs", "suites"):
                 return Cell(f"{1 / rate:,.0f} s")
             return Cell(f"{rate:,.{2 if rate < 100 else 0}f} {row['unit']}/s")
-        units = {f"{prefix}seconds": "s", f"{prefix}gib": "GiB"}
+        units = {f"{prefix}seconds": "s", f"{prefix}ms": "ms", f"{prefix}gib": "GiB"}
         return Cell("".join(f"{row[key]} {unit}" for key, unit in units.items() if key in row))
 
     def cells(row: Row) -> list[Cell]:
-        target = row["target"]
-        outcome = "met" if row["ratio"] >= (target or 0) else "missed"
-        verdict = Cell("" if target is None else f"{target:g}, {outcome}")
-        return [amount(row, ""), amount(row, "baseline_"), Cell(f"{row['ratio']:.2f}"), verdict]
+        return [amount(row, ""), amount(row, "baseline_"), Cell(f"{row['ratio']:.2f}")]
 
     first = rows[0]
     title = f"Speed at size {first['size']} on {first['dataset']}: {first['processor']}, "
@@ -131,6 +126,4 @@ def speed_table(rows: Sequence[Row]) -> Table:
         if {"matrix_share", "peak_gib"} <= row.keys()
     )
     body = [((row["work"], row["baseline"]), cells(row)) for row in rows]
-    return Table(
-        title, ("Work", "Against"), ("Ours", "Theirs", "Ratio", "Target"), body, list(notes)
-    )
+    return Table(title, ("Work", "Against"), ("Ours", "Theirs", "Ratio"), body, list(notes))

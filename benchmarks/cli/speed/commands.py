@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import product
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ from benchmarks.cli.speed.race import CONFIGURED, OFFICIAL, Race, Rival, Stopwat
 from benchmarks.cli.speed.workload import PROFILE, Row, Workload
 from methods.seeds import pick, random_for
 
-SEEDS, BACKBONES = (0, 1, 2), ("mini-cnn", "resnet18")
-METHODS, SECOND_STAGES = ("vanilla", "mixup", "real-guidance", "da-fusion"), ("lws", "crt")
+PHONE_SIDE, DISTINCT_PHOTOS, PREDICTED = 3000, 20, 300
+"""A phone's photo has 4,000 by 3,000 pixels."""
 Step = dict[str, Any]
 WITH_THE_API = """
 import json, sys
@@ -39,12 +39,12 @@ def python(*arguments: object, threads: int | None = None) -> None:
         raise RuntimeError(result.stdout + result.stderr)
 
 
-def _command(load: Workload, *arguments: object) -> None:
+def _command(load: Workload, command: str, *arguments: object) -> None:
     settings = (f"--set={setting}" for setting in load.assignments)
-    python("-m", "benchmarks", *arguments, "--profile", PROFILE, *settings)
+    python("-m", "benchmarks", command, "--profile", PROFILE, *settings, *arguments)
 
 
-def _scripts(load: Workload, folder: Path, phases: Sequence[Sequence[Step]]) -> None:
+def scripts(load: Workload, folder: Path, phases: Sequence[Sequence[Step]]) -> None:
     """Runs as many steps at a time as we have workers. A step that is alone gets every core."""
 
     def script(threads: int | None, step: Step) -> None:
@@ -63,73 +63,21 @@ def _sources(load: Workload) -> list[Row]:
     return [rows[n % len(rows)] for rows, count in pairs for n in range(count)]
 
 
-def _pool(load: Workload, method: str, official: bool, folder: Path) -> tuple[Step, list[Row]]:
-    """The step that makes it, and its images."""
-    folder.mkdir()
-    learnt, rng = method == "da-fusion", random_for(folder.name)
+def _sampling(load: Workload, official: bool, folder: Path) -> Step:
+    """The step that makes DA-Fusion's pool, with the words that `folder` holds."""
+    rng = random_for("strengths")
     requests = [
         {
-            "prompt": f"a photo of a <word-{label}>" if learnt else f"a photo of a class {label}",
+            "prompt": f"a photo of a <word-{label}>",
             "seed": number,
             "source": file,
-            "strength": pick(rng, load.of(method).strengths),
+            "strength": pick(rng, load.of("da-fusion").strengths),
             "file": str(folder / f"{number}.png"),
         }
         for number, (file, label) in enumerate(_sources(load))
     ]
     step = load.sampling(official, load.config.sampling.batch_size) | {"step": "sampling:sample"}
-    step |= {"requests": requests, "words": str(folder) if learnt else None}
-    return step, [(str(folder / f"{n}.png"), label) for n, (_, label) in enumerate(_sources(load))]
-
-
-def _inversion(load: Workload, official: bool, folder: Path) -> Step:
-    return load.inversion(official, load.train, folder) | {"step": "tuning:invert"}
-
-
-def _suite_scripts(load: Workload, official: bool, watch: Stopwatch, folder: Path) -> float:
-    words, pools, classifiers, heads = [list[Step]() for _ in range(4)]
-    for seed, method in product(SEEDS, METHODS):
-        place, pool = folder / f"{method}-{seed}", list[Row]()
-        if method in ("real-guidance", "da-fusion"):
-            step, pool = _pool(load, method, official, place)
-            (pools if step["words"] else words).append(step)
-            if step["words"]:
-                words.insert(0, _inversion(load, official, place))
-        for backbone in BACKBONES:
-            given = load.classifier(backbone, official) | {"pool": pool, "test": load.test}
-            steps = load.config.backbones[backbone].training.steps_for(len(load.train))
-            out, mixup = f"{place}-{backbone}", load.of("mixup").probability * (method == "mixup")
-            classifiers.append(
-                given | {"step": "classifying:train", "steps": steps, "mixup": mixup, "out": out}
-            )
-            for kind in SECOND_STAGES:
-                recipe = load.of(kind).training
-                head = {"step": "classifying:train_head", "kind": kind, "weights": out}
-                head |= {"steps": recipe.steps_for(len(load.train)), "batch": recipe.batch_size}
-                heads.append(
-                    given | head | {"views": load.config.rebalance_views, "out": out + kind}
-                )
-    _scripts(load, folder, [words, pools, classifiers, heads])
-    return 1
-
-
-def _against(stock: Any, targets: tuple[float | None, float | None]) -> list[Rival]:
-    pairs = zip((OFFICIAL, CONFIGURED), targets, strict=True)
-    return [Rival(name, target, [partial(stock, name == OFFICIAL)]) for name, target in pairs]
-
-
-def whole_suite(load: Workload) -> Race:
-    def ours(watch: Stopwatch, folder: Path) -> float:
-        lists = {"methods": METHODS, "seeds": SEEDS, "backbone": BACKBONES}
-        lists["rebalance"] = SECOND_STAGES
-        options = (f"--{name}={','.join(map(str, items))}" for name, items in lists.items())
-        _command(
-            load, "run", "--suite=conventional", "--dataset", load.photos, "--out", folder, *options
-        )
-        return 1
-
-    rivals = _against(partial(_suite_scripts, load), (6, 2))
-    return Race("A whole suite, from cold", "suites", ours, rivals, once=True)
+    return step | {"requests": requests, "words": str(folder)}
 
 
 def own_photos(load: Workload) -> Race:
@@ -146,11 +94,39 @@ def own_photos(load: Workload) -> Race:
         return 1
 
     def stock(official: bool, watch: Stopwatch, folder: Path) -> float:
-        step = _pool(load, "da-fusion", official, folder / "pool")[0]
-        _scripts(load, folder, [[_inversion(load, official, folder / "pool")], [step]])
+        inversion = load.inversion(official, load.train, folder) | {"step": "tuning:invert"}
+        scripts(load, folder, [[inversion], [_sampling(load, official, folder)]])
         return 1
 
-    rivals = _against(stock, (None, None))
-    return Race(
-        "`augment`, from cold", "runs", command, rivals, once=True, also={"The same in Python": api}
-    )
+    rivals = [
+        Rival(name, 1.5, [partial(stock, name == OFFICIAL)]) for name in (OFFICIAL, CONFIGURED)
+    ]
+    also = {"The same in Python": api}
+    return Race("`augment`, from cold", "runs", command, rivals, also=also)
+
+
+def prediction(load: Workload) -> Race:
+    """A ResNet-18 at 224 px. One step of training is enough, since only the clock will judge it."""
+    runs, exported = load.folder / "trial", load.folder / "exported"
+    brief = "--set=backbones.resnet18={encoder={size=224}, training={min_steps=1}}"
+    trial = ("--suite=conventional", "--methods=vanilla", "--seeds=0", "--backbone=resnet18")
+    _command(load, "run", *trial, "--dataset", load.photos, "--out", runs, "--in-process", brief)
+    python("-m", "benchmarks", "export", runs, "--method=vanilla", "--to", exported)
+    photos = cycle(file for file, _ in load.enlarged(PHONE_SIDE, DISTINCT_PHOTOS))
+    files = list(islice(photos, PREDICTED))
+
+    def ours(watch: Stopwatch, folder: Path) -> float:
+        python("-m", "benchmarks", "predict", exported, *files)
+        return len(files)
+
+    def stock(official: bool, watch: Stopwatch, folder: Path) -> float:
+        step: Step = {"step": "predicting:predict", "folder": str(exported), "files": files}
+        step |= {"precision": load.precision, "official": official, "workers": load.cores}
+        scripts(load, folder, [[step | {"out": str(folder / "labels")}]])
+        return len(files)
+
+    rivals = [
+        Rival(OFFICIAL, 2, [partial(stock, True)]),
+        Rival(CONFIGURED, None, [partial(stock, False)]),
+    ]
+    return Race("`predict` on 12-megapixel JPEGs, from cold", "images", ours, rivals)

@@ -14,7 +14,7 @@ from benchmarks.cli.speed.stock import sampling, tuning
 from benchmarks.cli.speed.workload import Workload
 from benchmarks.engine.models import SHIPPED
 from benchmarks.engine.spec import MethodRef
-from benchmarks.reporting.estimate import measure
+from benchmarks.reporting.measuring import measure
 from benchmarks.stages.generation import store
 from methods import registry
 from methods.data.images import Category, ImageSet, load_square
@@ -23,7 +23,6 @@ from methods.encoders import load_encoder
 from methods.text.prompts import photo_of
 from methods.workspace import current, working_in
 
-FULL_STEPS = 50
 INVERTED_CLASSES = 100
 
 
@@ -61,10 +60,10 @@ def sample_ours(load: Workload, method: str, watch: Stopwatch, folder: Path) -> 
 
 
 def sample_stock(
-    load: Workload, method: str, batch: int | None, steps: int, watch: Stopwatch, folder: Path
+    load: Workload, method: str, batch: int | None, watch: Stopwatch, folder: Path
 ) -> float:
     """Without a `batch`, the official way. It is handed the concepts, which we must compute."""
-    share = (1 if batch else load.size.official_share) * steps / load.config.sampling.steps
+    share = 1 if batch else load.size.official_share
     count = (batch or 1) * max(1, round(load.size.images / share / (batch or 1)))
     asked, adapter = requests_for(load, count), _adapter(load) if method == "sca" else None
     rows: list[dict[str, Any]] = [
@@ -78,10 +77,7 @@ def sample_stock(
         (strength,) = load.of(method).strengths
         for row, request in zip(rows, asked, strict=True):
             row.update(source=str(load.images.pictures[request.source]), strength=strength)
-    given: dict[str, Any] = load.sampling(not batch, batch or 1) | {
-        "steps": steps,
-        "warm": watch.restart,
-    }
+    given: dict[str, Any] = load.sampling(not batch, batch or 1) | {"warm": watch.restart}
     sampling.sample(**given, requests=rows, adapter=str(adapter) if adapter else None)
     return count
 
@@ -92,31 +88,26 @@ def _concepts(load: Workload, asked: Sequence[Request]) -> list[list[float]]:
     return list(normalize(embedder.embed(images)).tolist())
 
 
-def _sampling(
-    load: Workload, work: str, method: str, steps: int, targets: tuple[float, float]
-) -> Race:
+def _sampling(load: Workload, work: str, method: str) -> Race:
     config, stock = load.config, partial(sample_stock, load, method)
     size = measure(config.generator)
     (cost, *_) = load.of(method).rendering_uses(config.generator, config.sampling)
     rivals = [
-        Rival(OFFICIAL, targets[0], [partial(stock, None, steps)]),
-        Rival(CONFIGURED, targets[1], [partial(stock, n, steps) for n in load.size.batches]),
+        Rival(OFFICIAL, 8, [partial(stock, None)]),
+        Rival(
+            CONFIGURED, 2 if load.full_size else 1.5, [partial(stock, n) for n in load.size.batches]
+        ),
     ]
     flop = cost.passes * size.flop + size.decoding
     return Race(work, "images", partial(sample_ours, load, method), rivals, flop=flop)
 
 
 def text_to_image(load: Workload) -> Race:
-    return _sampling(load, "Text-to-image", "sca", load.config.sampling.steps, (8, 1.5))
+    return _sampling(load, "Text-to-image", "sca")
 
 
 def image_to_image(load: Workload) -> Race:
-    return _sampling(load, "Image-to-image", "real-guidance", load.config.sampling.steps, (8, 1.5))
-
-
-def fewer_steps(load: Workload) -> Race:
-    work = f"Text-to-image, {load.config.sampling.steps} steps against {FULL_STEPS}"
-    return _sampling(load, work, "sca", FULL_STEPS, (25, 4))
+    return _sampling(load, "Image-to-image", "real-guidance")
 
 
 def adapter_training(load: Workload) -> Race:
@@ -152,7 +143,11 @@ def adapter_training(load: Workload) -> Race:
     batches = {min(times * recipe.pass_size, recipe.batch_size) for times in (2, 4)}
     rivals = [
         Rival(OFFICIAL, 3, [partial(stock, True, 2)]),
-        Rival(CONFIGURED, 2, [partial(stock, False, n) for n in sorted(batches)]),
+        Rival(
+            CONFIGURED,
+            3 if load.full_size else 2,
+            [partial(stock, False, n) for n in sorted(batches)],
+        ),
     ]
     flop = 2 * measure(load.config.generator).flop  # The frozen weights need no gradients.
     return Race("Adapter training", "images", ours, rivals, flop=flop)

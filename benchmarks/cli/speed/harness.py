@@ -1,4 +1,4 @@
-"""What the harness itself costs: overhead, scaling, a rerun, and memory."""
+"""What the harness itself costs: overhead, scaling, and a large pool's memory and rerun."""
 
 import json
 import time
@@ -15,10 +15,10 @@ from benchmarks.cli.speed.commands import python
 from benchmarks.cli.speed.race import OURS, Lap, Race, Rival, Stopwatch, row
 from benchmarks.cli.speed.workload import Workload
 from benchmarks.engine.manifest import SUMMARY
+from benchmarks.miniature.species import SPECIES
 
 ALONE = "one worker"
-RERUN_SECONDS = 3
-POOLS = (20_000, 60_000)
+POOLS, SHARD = (200_000, 600_000), 1024
 
 
 def _run(load: Workload, folder: Path, *options: str) -> None:
@@ -27,54 +27,67 @@ def _run(load: Workload, folder: Path, *options: str) -> None:
 
 
 def scaling(load: Workload) -> Race:
-    """The README's main job, for two seeds."""
+    """Eight classifiers on the aviary."""
 
-    def main_job(workers: int, watch: Stopwatch, folder: Path) -> float:
-        options = ("--methods=sca,da-fusion", "--seeds=0,1", "--set=threads=1")
-        run = partial(_run, load, folder, *options, f"--set=workers={workers}")
-        run()
+    def job(workers: int, watch: Stopwatch, folder: Path) -> float:
+        options = ("--methods=mixup,cutmix,copies", "--seeds=0,1", "--set=threads=1")
+        _run(load, folder, *options, f"--set=workers={workers}")
         watch.stop()
         summaries = map(json.loads, map(Path.read_bytes, folder.glob(f"cache/*/*/{SUMMARY}")))
         watch.facts["in_stages"] = sum(stage["seconds"] for stage in summaries)
-        started = time.perf_counter()
-        run()
-        watch.facts["rerun"] = time.perf_counter() - started
         return 1
 
     def more(laps: Mapping[str, Lap]) -> list[dict[str, Any]]:
-        alone, rerun = laps[ALONE], max(lap.facts["rerun"] for lap in laps.values())
-        share, limit = alone.facts["in_stages"] / alone.seconds, f"{RERUN_SECONDS} s"
-        return [
-            row(
-                "Time inside stages", "the whole run", share, 0.95, seconds=round(alone.seconds, 1)
-            ),
-            row("A cached rerun", limit, RERUN_SECONDS / rerun, 1, seconds=round(rerun, 2)),
-        ]
+        inside, whole = laps[ALONE].facts["in_stages"], laps[ALONE].seconds
+        seconds = {"seconds": round(inside), "baseline_seconds": round(whole)}
+        return [row("Time inside stages", "the whole run", inside / whole, 0.95, **seconds)]
 
-    rivals = [Rival(ALONE, 1.8, [partial(main_job, 1)])]
-    return Race("Two workers", "runs", partial(main_job, 2), rivals, once=True, more=more)
+    rivals = [Rival(ALONE, 1.8, [partial(job, 1)])]
+    return Race("Two workers", "runs", partial(job, 2), rivals, once=True, more=more)
 
 
-def memory(load: Workload) -> Race:
+def large_pool(load: Workload) -> Race:
+    """`copies` with LWS in `smoke`, so that the harness does most of the work."""
+
     def with_pool(images: int, watch: Stopwatch, folder: Path) -> float:
         options = ("--methods=copies", "--rebalance=lws", "--seeds=0", "--profile=smoke")
-        pool = f"--set=pool={{floor={images // 30}, shard_size=1024}}"
+        pool = f"--set=pool={{floor={images // len(SPECIES)}, shard_size={SHARD}}}"
+        run = partial(_run, load, folder, *options, pool, "--set=workers=1")
+        peak = driver = 0.0
         with ThreadPoolExecutor(1) as thread:
-            run, peak = thread.submit(_run, load, folder, *options, pool, "--set=workers=1"), 0
-            while not run.done():
-                peak = max(peak, _held())
+            running = thread.submit(run)
+            while not running.done():
+                peak, driver = max(peak, _held()), max(driver, _driver_seconds())
                 time.sleep(0.25)
-        run.result()
+        running.result()
+        started = time.perf_counter()
+        run()
+        watch.facts["seconds"] = round(time.perf_counter() - started, 1)
         watch.facts["gib"] = round(peak / 2**30, 2)
+        watch.facts["ms"] = round(1000 * driver / (images / SHARD))
         return 1
 
     def more(laps: Mapping[str, Lap]) -> list[dict[str, Any]]:
-        small, large = (laps[name].facts["gib"] for name in (OURS, "large"))
-        work, baseline = f"Memory, {POOLS[1]:,} images", f"{POOLS[0]:,} images"
-        return [row(work, baseline, small / large, 0.95, gib=large, baseline_gib=small)]
+        works = {"gib": "Memory", "ms": "The driver's time a shard", "seconds": "A cached rerun"}
+        rows = []
+        for unit, work in works.items():
+            small, large = (laps[name].facts[unit] for name in (OURS, "large"))
+            amounts = {unit: large, f"baseline_{unit}": small}
+            title, baseline = f"{work}, {POOLS[1]:,} images", f"{POOLS[0]:,} images"
+            rows.append(row(title, baseline, small / large, None, **amounts))
+        return rows
 
     small, large = (partial(with_pool, images) for images in POOLS)
-    return Race("Memory", "runs", small, [], once=True, also={"large": large}, more=more)
+    return Race(
+        "A large pool", "runs", small, [], once=True, references={"large": large}, more=more
+    )
+
+
+def _driver_seconds() -> float:
+    """The CPU time of the command that this process has started, without its workers'."""
+    with suppress(psutil.Error):
+        return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+    return 0
 
 
 def _held() -> int:

@@ -68,6 +68,8 @@ class Race:
     """The operations in one unit of work."""
     also: Mapping[str, Side] = field(default_factory=dict)
     """Our other ways of doing it, each with the name of its own rows."""
+    references: Mapping[str, Side] = field(default_factory=dict)
+    """Sides that only `more` makes rows of."""
     more: Callable[[Mapping[str, Lap]], list[dict[str, Any]]] = field(default=lambda laps: [])
     """Rows that are no ratio of two rates."""
 

@@ -59,7 +59,7 @@ class _Timing:
 
 
 def run_race(race: Race, rounds: int, folder: Path, on_lap: Callable[[str, Lap], None]) -> Laps:
-    turns = [(OURS, race.ours), *race.also.items()]
+    turns = [(OURS, race.ours), *race.also.items(), *race.references.items()]
     turns += [(rival.name, side) for rival in race.rivals for side in rival.tries]
     timing = _Timing(turns * (1 if race.once else rounds), folder, on_lap)
     options = ["-c", os.devnull, "--noconftest", "-x", "-s", "--assert=plain", "--tb=short"]

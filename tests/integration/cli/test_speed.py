@@ -34,7 +34,7 @@ def test_the_baselines_draw_our_images(method, batch, load, tmp_path):
     ours, theirs = (tmp_path / name for name in ("ours", "theirs"))
     ours.mkdir(), theirs.mkdir()
     assert generating.sample_ours(load, method, Stopwatch(), ours) == 8
-    assert generating.sample_stock(load, method, batch, 8, Stopwatch(), theirs) == 8
+    assert generating.sample_stock(load, method, batch, Stopwatch(), theirs) == 8
     first, second = (np.stack([*map(Image.open, sorted(f.iterdir()))]) for f in (ours, theirs))
     assert np.abs(first.astype(int) - second).max() <= 2
 
@@ -66,8 +66,9 @@ def test_the_docs_have_the_measured_rows(file):
 
 @pytest.mark.slow
 def test_the_command_writes_its_rows(tmp_path):
-    line = [sys.executable, "-m", "benchmarks", "speed", "--work=rebalancers", "--rounds=1"]
+    line = [sys.executable, "-m", "benchmarks", "speed", "--work=input", "--rounds=1"]
     subprocess.run([*line, "--json", tmp_path / "speed.json"], check=True)
-    (row,) = json.loads((tmp_path / "speed.json").read_bytes())
-    assert (row["work"], row["baseline"], row["target"]) == ("LWS and cRT", "official-style", 20)
+    row, *others = json.loads((tmp_path / "speed.json").read_bytes())
+    assert (row["work"], row["baseline"]) == ("Input pipeline at 224 px", "official-style")
+    assert len(others) == 4
     assert row["ratio"] == pytest.approx(row["rate"] / row["baseline_rate"], abs=1e-3)

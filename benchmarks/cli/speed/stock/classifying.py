@@ -1,169 +1,155 @@
-"""A timm classifier on torchvision's transforms, and heads on its frozen backbone."""
+"""A whole trial in one script: a classifier on torchvision's transforms, and its second stages."""
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
-from PIL import Image
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
-from torch.utils.data import DataLoader, Dataset, RandomSampler, WeightedRandomSampler
-from torchvision import transforms
+from torch.nn.functional import cross_entropy, one_hot
 
-from benchmarks.cli.speed.stock.common import DEVICE, Warm, autocast
-
-Row = tuple[str, int]
-"""A file and its label."""
+from benchmarks.cli.speed.stock.common import DEVICE, autocast
+from benchmarks.cli.speed.stock.loading import Loader, Row
 
 
-class Photos(Dataset[tuple[Tensor, int]]):
-    """Half of the draws come from the pool, if there is one."""
-
-    def __init__(self, rows: Sequence[Row], transform: Any, pool: Sequence[Row] = ()) -> None:
-        self.rows, self.transform, self.pool = rows, transform, pool
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        replaced = self.pool and random.random() < 0.5
-        file, label = random.choice(self.pool) if replaced else self.rows[index]
-        with Image.open(file) as image:
-            return self.transform(image.convert("RGB")), label
-
-
-class Classifier:
-    """`settings` are a backbone's, as in a profile."""
+class Trial:
+    """`settings` are a backbone's, as in a profile. `mixup` is the share of batches to mix."""
 
     def __init__(
-        self,
-        settings: dict[str, Any],
-        classes: int,
-        precision: str,
-        official: bool,
-        workers: int = 0,
+        self, settings: dict[str, Any], classes: int, precision: str, loader: Loader, mixup: float
     ) -> None:
-        encoder, augmentation = settings["encoder"], settings["augmentation"]
-        self.precision, self.official, self.workers = precision, official, workers
-        self.layout = torch.contiguous_format if official else torch.channels_last
-        self.model = timm.create_model(encoder["model"], num_classes=classes, **encoder["options"])
-        self.model.to(DEVICE, memory_format=self.layout)
-        size, smooth = encoder["size"], transforms.InterpolationMode.BILINEAR
-        ending = [transforms.ToTensor(), transforms.Normalize(0.45, 0.225)]
-        ops = augmentation["randaugment_ops"]
-        self.random = transforms.Compose(
-            [
-                transforms.RandomResizedCrop(size, (augmentation["min_crop_area"], 1)),
-                transforms.RandomHorizontalFlip(),
-                *([transforms.RandAugment(ops, interpolation=smooth)] if ops else []),
-                *ending,
-            ]
-        )
-        self.plain = transforms.Compose(
-            [transforms.Resize(size), transforms.CenterCrop(size), *ending]
-        )
+        self.settings, self.classes, self.precision = settings, classes, precision
+        self.loader, self.mixup = loader, mixup
+        self.backbone, width = _backbone(settings["encoder"])
+        self.backbone.to(DEVICE, memory_format=loader.layout)
+        self.head = nn.Linear(width, classes, device=DEVICE)
 
-    def batches(self, photos: Photos, size: int, sampler: Any = None) -> Any:
-        options: dict[str, Any] = {"num_workers": self.workers, "pin_memory": DEVICE == "cuda"}
-        for pixels, labels in DataLoader(photos, size, sampler=sampler, **options):
-            yield pixels.to(DEVICE, non_blocking=True, memory_format=self.layout), labels.to(DEVICE)
+    def features(self, pixels: Tensor, precision: str | None = None) -> Tensor:
+        with autocast(precision or self.precision):
+            output = self.backbone(pixels)
+        return getattr(output, "pooler_output", output).float()
 
-    @torch.no_grad()
-    def features(self, pixels: Tensor, precision: str) -> Tensor:
-        with autocast(precision):
-            return self.model.forward_head(self.model.forward_features(pixels), True).float()
+    def mixed(self, pixels: Tensor, labels: Tensor, chance: float) -> tuple[Tensor, Tensor]:
+        targets = one_hot(labels, self.classes).float()
+        if random.random() >= chance:
+            return pixels, targets
+        share = random.betavariate(1, 1)
+        return pixels.lerp(pixels.roll(1, 0), share), targets.lerp(targets.roll(1, 0), share)
+
+    def fine_tune(self, real: Sequence[Row], steps: int) -> None:
+        batches = self.loader.training(real, steps, self.settings["training"]["batch_size"])
+        mixed = (self.mixed(pixels, labels, self.mixup) for pixels, labels in batches)
+        weights = [*self.backbone.train().parameters(), *self.head.parameters()]
+        self.optimise(lambda pixels: self.head(self.features(pixels)), weights, mixed, steps)
+        self.backbone.eval()
 
     @torch.no_grad()
-    def score(self, head: Any, test: Sequence[Row], out: str) -> None:
-        self.model.eval()
-        precision = "float32" if self.official else self.precision
-        hits = sum(
-            (head(self.features(pixels, precision)).argmax(1) == labels).sum().item()
-            for pixels, labels in self.batches(Photos(test, self.plain), 64)
-        )
-        Path(f"{out}.top1").write_text(str(100 * hits / len(test)))
+    def views(self, rows: Sequence[Row], count: int, chance: float) -> tuple[Tensor, Tensor]:
+        """The features and targets of `count` augmented views of each photo."""
+        batches = self.loader.in_order([*rows] * count, is_augmented=True)
+        mixed = (self.mixed(pixels, labels, chance) for pixels, labels in batches)
+        features, targets = zip(*((self.features(x), y) for x, y in mixed), strict=True)
+        return torch.cat(features), torch.cat(targets)
+
+    def optimise(
+        self,
+        model: Callable[[Tensor], Tensor],
+        weights: Sequence[Tensor],
+        batches: Iterator[tuple[Tensor, Tensor]],
+        steps: int,
+    ) -> None:
+        rate, official = self.settings["training"]["learning_rate"], self.loader.official
+        optimiser = torch.optim.AdamW(weights, rate, fused=None if official else True)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+        for inputs, targets in batches:
+            (loss := cross_entropy(model(inputs), targets, label_smoothing=0.1)).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+            schedule.step()
+            if official:
+                loss.item()  # The scripts read it for their progress bar.
+
+    @torch.no_grad()
+    def test_features(self, test: Sequence[Row]) -> Tensor:
+        precision = "float32" if self.loader.official else self.precision
+        batches = self.loader.in_order(test, is_augmented=False)
+        return torch.cat([self.features(pixels, precision) for pixels, _ in batches])
+
+    def second_stage(
+        self, kind: str, views: tuple[Tensor, Tensor], steps: int, batch: int
+    ) -> Callable[[Tensor], Tensor]:
+        """`lws` scales the last layer, and the others train a new one."""
+        labels = views[1].argmax(1).tolist()
+        counts = Counter(labels)
+        drawn = _drawn(views, [1 / counts[label] for label in labels], steps, batch)
+        if kind != "lws":
+            new = nn.Linear(self.head.in_features, self.classes, device=DEVICE)
+            self.optimise(new, list(new.parameters()), drawn, steps)
+            return new
+        scales = nn.Parameter(torch.ones(self.classes, device=DEVICE))
+
+        def scaled(features: Tensor) -> Tensor:
+            return scales * self.head(features).detach()
+
+        self.optimise(scaled, [scales], drawn, steps)
+        return scaled
 
 
-def train(
+def _backbone(encoder: dict[str, Any]) -> tuple[Any, int]:
+    if encoder["library"] == "transformers":
+        from transformers import AutoModel
+
+        model = AutoModel.from_pretrained(encoder["model"])
+        return model.eval(), model.config.hidden_size
+    import timm
+
+    name = f"local-dir:{encoder['model']}" if encoder["pretrained"] else encoder["model"]
+    model = timm.create_model(name, encoder["pretrained"], num_classes=0, **encoder["options"])
+    return model.eval(), model.num_features
+
+
+def _drawn(
+    views: tuple[Tensor, Tensor], chances: Sequence[float], steps: int, batch: int
+) -> Iterator[tuple[Tensor, Tensor]]:
+    chosen = torch.multinomial(torch.tensor(chances), steps * batch, True).view(steps, batch)
+    return ((views[0][rows], views[1][rows]) for rows in chosen)
+
+
+def run_trial(
     *,
+    settings: dict[str, Any],
+    classes: int,
+    precision: str,
+    official: bool,
+    workers: int,
     real: Sequence[Row],
-    pool: Sequence[Row],
     test: Sequence[Row],
     steps: int,
-    mixup: float,
     out: str,
-    **given: Any,
+    mixup: float = 0,
+    second_stages: Mapping[str, tuple[int, int]] | None = None,
+    rebalance_views: int = 0,
 ) -> None:
-    net, recipe = Classifier(**given), given["settings"]["training"]
-    model, size = net.model, recipe["batch_size"]
-    fused = None if net.official else True
-    optimiser = torch.optim.AdamW(model.parameters(), recipe["learning_rate"], fused=fused)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    photos = Photos(real, net.random, pool)
-    for pixels, labels in net.batches(
-        photos, size, RandomSampler(photos, num_samples=steps * size)
-    ):
-        targets = nn.functional.one_hot(labels, given["classes"]).float()
-        if random.random() < mixup:
-            share = random.betavariate(1, 1)
-            pixels, targets = (x.lerp(x.roll(1, 0), share) for x in (pixels, targets))
-        with autocast(net.precision):
-            loss = cross_entropy(model(pixels).float(), targets, label_smoothing=0.1)
-        loss.backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
-        if net.official:
-            loss.item()
-    save_file({name: tensor.contiguous() for name, tensor in model.state_dict().items()}, out)
-    net.score(model.get_classifier(), test, out)
-
-
-def train_head(
-    *,
-    kind: str,
-    weights: str | None,
-    real: Sequence[Row],
-    pool: Sequence[Row],
-    test: Sequence[Row],
-    steps: int,
-    batch: int,
-    views: int,
-    out: str,
-    warm: Warm = lambda: None,
-    **given: Any,
-) -> None:
-    """`lws` scales the last layer, and the others train a new one."""
-    net = Classifier(**given)
-    if weights:
-        net.model.load_state_dict(load_file(weights))
-    old = net.model.eval().requires_grad_(False).get_classifier()
-    new = nn.Linear(old.in_features, old.out_features, device=DEVICE)
-    scales = nn.Parameter(torch.ones_like(old.bias))
-    head = (lambda features: scales * old(features)) if kind == "lws" else new
-    optimiser = torch.optim.SGD([scales, *new.parameters()], 0.03, 0.9)
-    counts = Counter(label for _, label in real)
-    chances = [1 / counts[label] for _, label in real]
-    warm()
-    if net.official:
-        sampler = WeightedRandomSampler(chances, steps * batch)
-        drawn = net.batches(Photos(real, net.random, pool), batch, sampler)
-        pairs = ((net.features(pixels, net.precision), labels) for pixels, labels in drawn)
+    """`second_stages` has the steps and the batch size of each. No features are computed twice."""
+    loader = Loader(settings["encoder"]["size"], settings["augmentation"], official, workers)
+    trial = Trial(settings, classes, precision, loader, mixup)
+    plain = None
+    if settings["frozen"]:
+        rebalance_views, batch = settings["views"], settings["training"]["batch_size"]
+        views = trial.views(real, rebalance_views, mixup)
+        drawn = _drawn(views, [1.0] * len(views[0]), steps, batch)
+        trial.optimise(trial.head, list(trial.head.parameters()), drawn, steps)
+        plain = None if mixup else views
     else:
-        every = net.batches(Photos([*real, *pool] * views, net.random), 64)
-        parts = [(net.features(pixels, net.precision), labels) for pixels, labels in every]
-        stored, known = map(torch.cat, zip(*parts, strict=True))
-        shares = [*chances, *[sum(chances) / max(1, len(pool))] * len(pool)] * views
-        chosen = torch.multinomial(torch.tensor(shares), steps * batch, True).view(steps, batch)
-        pairs = ((stored[rows], known[rows]) for rows in chosen)
-    for features, labels in pairs:
-        cross_entropy(head(features), labels).backward()
-        optimiser.step()
-        optimiser.zero_grad()
-    if test:
-        net.score(head, test, out)
+        trial.fine_tune(real, steps)
+        save_file({name: w.contiguous() for name, w in trial.backbone.state_dict().items()}, out)
+    heads: list[Callable[[Tensor], Tensor]] = [trial.head]
+    for kind, recipe in (second_stages or {}).items():
+        plain = plain or trial.views(real, rebalance_views, 0)
+        heads.append(trial.second_stage(kind, plain, *recipe))
+    features, labels = trial.test_features(test), torch.tensor([label for _, label in test])
+    hits = ((head(features).argmax(1).cpu() == labels).float().mean() for head in heads)
+    Path(f"{out}.top1").write_text(" ".join(f"{100 * share:.1f}" for share in hits))

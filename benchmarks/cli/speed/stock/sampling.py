@@ -11,6 +11,7 @@ from diffusers import (
     StableDiffusionXLImg2ImgPipeline,
     StableDiffusionXLPipeline,
 )
+from diffusers.utils.logging import disable_progress_bar
 from PIL import Image, ImageOps
 from safetensors.torch import load_file
 
@@ -18,6 +19,7 @@ from benchmarks.cli.speed.stock.common import DEVICE, Warm
 
 
 def load(model: str, precision: str, adapter: str | None = None, edits: bool = False) -> Any:
+    disable_progress_bar()
     kind = StableDiffusionXLImg2ImgPipeline if edits else StableDiffusionXLPipeline
     pipeline = kind.from_pretrained(model, dtype=getattr(torch, precision), add_watermarker=False)
     pipeline.to(DEVICE).set_progress_bar_config(disable=True)
