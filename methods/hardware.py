@@ -101,6 +101,17 @@ def memory() -> int:
     return int(torch.cuda.mem_get_info()[1] * torch.cuda.get_per_process_memory_fraction())
 
 
+@contextmanager
+def leaving_no_trace() -> Iterator[None]:
+    """The caller's random state and thread count are not ours to change."""
+    threads = torch.get_num_threads()
+    try:
+        with torch.random.fork_rng(range(torch.cuda.device_count())):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def seed(number: int) -> None:
     """Seeds only the device in use. `torch.manual_seed` takes longer than a head's step."""
     torch.default_generator.manual_seed(number)

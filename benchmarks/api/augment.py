@@ -68,7 +68,7 @@ def run_for_photos(
         )
     if not (run.config.workers or execution.cluster or has_gpu()):
         # Its trainings come one after another, so each may as well have every core.
-        run = replace(run, config=run.config.changed(workers=1))
+        run = replace(run, execution=replace(execution, one_at_a_time=True))
     return run
 
 
@@ -93,7 +93,7 @@ class AugmentRun:
             config = _shortened(config, self.method)
         self.plan = PoolPlan(graph, config, dataset, dataset.train, seed)
         self.pool = self.plan.pool(self.method)
-        self.targets = Targets([self.pool, self.plan.fitted(self.method)])
+        self.targets = Targets([self.pool, self.plan.fitted(self.method)], read=[self.pool])
         self.preflight = Preflight(run, graph, self.targets, console)
         self.title = f"{self.method.title} on {run.dataset.title}, profile {run.profile}"
         if preview:
@@ -130,7 +130,7 @@ class AugmentRun:
             *self.plan.dataset.notes,
             f"To make: {pool_size(train.counts, config.pool_for(self.method))}.",
             *(f"{self.method.title}: {n}" for n in generation_notes(self.method, train, config)),
-            f"Work: {len(self.preflight.stages)} stages to run, {self.plan.graph.machine}.",
+            f"Work: {len(self.preflight.stages)} stages to run, {self.preflight.machine}.",
         ]
         if _uses_stand_in(self.method, config):
             lines.append(

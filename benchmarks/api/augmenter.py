@@ -30,6 +30,7 @@ from methods.data.decoding import as_shown
 from methods.data.images import ImageFile, ImageSet, Picture
 from methods.data.pools import Request
 from methods.errors import InputError, choose
+from methods.hardware import leaving_no_trace
 from methods.workspace import Precision, Workspace, in_batches, working_in
 
 OPEN_AT_ONCE = 128
@@ -84,7 +85,7 @@ class Augmenter:
         )
         Preflight(run, graph, targets, console).get_ready()
         display = ProgressDisplay(console, targets.missing(), with_bars=True)
-        with display.bars, _leaving_no_trace():
+        with display.bars, leaving_no_trace():
             targets.run_here(lambda running: display.update([running]))
         return cls(Fitted.of(plan, run.methods[0]), run.config.precision)
 
@@ -169,7 +170,7 @@ class Augmenter:
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        with working_in(self._workspace), _leaving_no_trace():
+        with working_in(self._workspace), leaving_no_trace():
             yield
 
     @staticmethod
@@ -181,14 +182,3 @@ class Augmenter:
         picture = _Given(f"{shown.size} {hashlib.sha256(shown.tobytes()).hexdigest()}", [shown])
         yield picture
         picture.pixels.clear()
-
-
-@contextmanager
-def _leaving_no_trace() -> Iterator[None]:
-    """The caller's random state and thread count are not ours to change."""
-    threads = torch.get_num_threads()
-    try:
-        with torch.random.fork_rng(range(torch.cuda.device_count())):
-            yield
-    finally:
-        torch.set_num_threads(threads)

@@ -11,8 +11,9 @@ from benchmarks.engine.execute import check_cache
 from benchmarks.engine.graph import Graph, Stage, Targets
 from benchmarks.engine.models import Model, fetch
 from benchmarks.engine.reuse import EarlierOutput
+from benchmarks.engine.schedule import machine_for
+from benchmarks.reporting.estimate import estimate
 from benchmarks.reporting.experiments import grouped
-from benchmarks.reporting.rates import Rates
 from benchmarks.reporting.verdict import duration
 from benchmarks.stages import specs
 from benchmarks.suites.run_spec import RunSpec
@@ -41,16 +42,14 @@ class Preflight:
         """Those that must run."""
         if graph.machine.cluster:
             refuse_oversized(self.stages)
+        self.machine = machine_for(self.stages, graph.machine)
         self.models = models_of(self.stages, graph)
 
     def show_estimate(self) -> None:
-        from benchmarks.reporting.estimate import estimate  # It imports torch.
-
         # One repository may serve two libraries.
         to_download = sum({m.folder: m.to_download for m in self.models.values()}.values())
-        rates = Rates.read(self.graph.cache)
         self.console.print("Estimate", style="bold")
-        for line in estimate(self.stages, self.graph.machine, to_download, rates):
+        for line in estimate(self.stages, self.graph.machine, to_download, self.graph.cache):
             self.console.print(f"  {line}")
         if self.graph.photos.unread:
             self.console.print("  The photos were found but not read. The run checks them first.")

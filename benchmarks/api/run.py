@@ -14,6 +14,10 @@ from rich.console import Console
 from benchmarks.api.folders import Folders
 from benchmarks.api.preflight import Preflight, show_plan
 from benchmarks.api.trials import TrialRunner
+from benchmarks.engine.code import digest
+from benchmarks.engine.execute import check_cache
+from benchmarks.engine.graph import Targets
+from benchmarks.engine.manifest import Manifest
 from benchmarks.files import file_name, write_json, write_text
 from benchmarks.reporting.charts import sweep_charts
 from benchmarks.reporting.experiments import Experiment, experiments
@@ -24,7 +28,7 @@ from benchmarks.reporting.notes import class_names
 from benchmarks.reporting.predictions import confusions, confusions_file
 from benchmarks.reporting.recording import UNRUN, make_record
 from benchmarks.reporting.records import read_records
-from benchmarks.reporting.sheet import draw_sheet, first_images, gallery
+from benchmarks.reporting.sheet import draw_sheet, first_images, gallery, mark_of_sheet
 from benchmarks.reporting.suite_tables import notes_of, suite_tables
 from benchmarks.reporting.table import cell
 from benchmarks.reporting.tracking import REMOTE, LiveLog, mirror
@@ -67,7 +71,7 @@ class SuiteRun:
         return run_all([self])
 
     def show_plan(self) -> None:
-        run, machine = self.spec, self.graph.machine
+        run, machine = self.spec, self.preflight.machine
         (experiment,) = experiments(self.unrun_records)
         self.shown_notes = notes_of(experiment)
         lists = {
@@ -108,20 +112,34 @@ class SuiteRun:
     def _sheets(self, experiment: Experiment) -> list[Path]:
         """One for each pool's method, from the first seed that finished; and a sweep's charts."""
         sheets: dict[str, Path] = {}
-        run, stem = self.spec, self.out / "sheets" / self.table
+        stem = self.out / "sheets" / self.table
         for trial in self.trials:
             name = trial.method.lead.name
-            if trial.pool and trial.pool.job.is_done and name not in sheets:
-                sheets[name] = stem.with_name(f"{stem.name}-{file_name(name)}.png")
-                title = f"{trial.method.lead.title} on {run.dataset.title}, profile {run.profile}"
-                title += f", seed {trial.seed}"
-                shown = first_images(trial.train, iter_pool(trial.pool.folder))
-                draw_sheet(title, trial.train, shown, sheets[name])
-                write_json(gallery_file(self.out, trial.pool.key), gallery(trial.train, shown))
+            path = stem.with_name(f"{stem.name}-{file_name(name)}.png")
+            if name not in sheets and self._draw_sheet(trial, path):
+                sheets[name] = path
         for chart in sweep_charts(experiment):
             sheets[chart.x_label] = stem.with_name(f"{stem.name}-{chart.x_label}.svg")
             write_text(sheets[chart.x_label], chart.svg())
         return list(sheets.values())
+
+    def _draw_sheet(self, trial: Trial, path: Path) -> bool:
+        """Returns whether the trial has a sheet. To draw one reads the whole list of its pool."""
+        if not (trial.pool and trial.pool.job.is_done):
+            return False
+        title = f"{trial.method.lead.title} on {self.spec.dataset.title}"
+        title += f", profile {self.spec.profile}, seed {trial.seed}"
+        pool, tiles = trial.pool, gallery_file(self.out, trial.pool.key)
+        mark = digest(repr((title, pool.key, Manifest.read(pool.folder).version)))
+        if mark_of_sheet(path) == mark and tiles.exists():
+            return True
+        check_cache(Targets([pool], read=[pool]), self.console)
+        if not pool.job.is_done:
+            return False
+        shown = first_images(trial.train, iter_pool(pool.folder))
+        write_json(tiles, gallery(trial.train, shown))
+        draw_sheet(title, trial.train, shown, path, mark)
+        return True
 
     def _keep_confusions(self, experiment: Experiment) -> None:
         """The pictures are stored now, since the photos may have moved by the time of a report."""

@@ -59,7 +59,7 @@ class TuneRun:
         methods = self._plan(self.methods, self.run)
         every = [*recipes, *methods]
         preflight = Preflight(self.run, self.graph, self._runner(every).targets, self.console)
-        self._show_plan(every, len(preflight.stages))
+        self._show_plan(every, preflight)
         if self.run.execution.dry_run:
             preflight.show_estimate()
             return True
@@ -113,7 +113,7 @@ class TuneRun:
         self.table = runner.table
         return succeeded
 
-    def _show_plan(self, searches: Sequence[Sequence[Try]], to_run: int) -> None:
+    def _show_plan(self, searches: Sequence[Sequence[Try]], preflight: Preflight) -> None:
         run, first = self.run, searches[0][0]
         lines = [f"Tries: {self.tries} each. Seeds: {', '.join(map(str, run.seeds))}."]
         lines += protocol_notes(first.trials[0], first.plan)
@@ -121,7 +121,8 @@ class TuneRun:
         if fixed := [subject.title for subject in self.methods if not subject.space]:
             lines.append(f"Nothing to tune: {few(fixed)}.")
         trials = sum(len(attempt.trials) for tries in searches for attempt in tries)
-        lines.append(f"Work: {trials} trials, {to_run} stages to run, {self.graph.machine}.")
+        to_run = len(preflight.stages)
+        lines.append(f"Work: {trials} trials, {to_run} stages to run, {preflight.machine}.")
         title = f"tune {run.suite.name} on {run.dataset.title}, profile {run.profile}"
         show_plan(self.console, title, [*self.run.difference_notes(), *lines])
 

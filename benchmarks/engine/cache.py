@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import uuid
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from benchmarks.engine.code import digest
-from benchmarks.engine.manifest import Manifest, intact_manifest
+from benchmarks.engine.manifest import Brief, Manifest, intact_briefs, intact_manifest
 from benchmarks.files import write_bytes
 from methods.errors import InputError
 
@@ -100,17 +100,20 @@ def _entry_lock(cache: Path) -> FileLock:
     return FileLock(cache / METADATA_FOLDER / "door.lock")
 
 
-def audit(lineage: Sequence["Stage"]) -> list[tuple["Stage", str]]:
+def audit(
+    lineage: Sequence["Stage"], unread: Collection["Stage"] = ()
+) -> list[tuple["Stage", str]]:
     """Discards the outputs that cannot be trusted, and returns them with the reasons.
 
-    `lineage` has inputs first.
+    `lineage` has inputs first. Of the `unread` outputs, only the bookkeeping is checked.
     """
     versions: dict[str, str] = {}
     discarded = []
+    glanced = intact_briefs([stage.folder for stage in unread if stage.job.is_done])
     for stage in lineage:
         if not stage.job.is_done:
             continue
-        manifest = intact_manifest(stage.folder)
+        manifest = glanced.get(stage.folder) or intact_manifest(stage.folder)
         if reason := _fault(stage, manifest, versions):
             discard(stage.folder)
             discarded.append((stage, reason))
@@ -120,7 +123,9 @@ def audit(lineage: Sequence["Stage"]) -> list[tuple["Stage", str]]:
     return discarded
 
 
-def _fault(stage: "Stage", manifest: Manifest | None, versions: dict[str, str]) -> str | None:
+def _fault(
+    stage: "Stage", manifest: Manifest | Brief | None, versions: dict[str, str]
+) -> str | None:
     if not manifest:
         return "its files have changed"
     if stage.spec.links_to_inputs and not all(source.job.is_done for source in stage.inputs):

@@ -11,12 +11,13 @@ from typing import Protocol
 from rich.console import Console
 from threadpoolctl import threadpool_limits
 
-from benchmarks.engine.cache import audit, run_folder
+from benchmarks.engine.cache import run_folder
 from benchmarks.engine.failures import Failure, StoppedError, full_disk
-from benchmarks.engine.graph import Graph, Stage, Targets, without_dependants
-from benchmarks.engine.job import ERROR, JobRunner, refresh_listing
+from benchmarks.engine.graph import Graph, Stage, Targets
+from benchmarks.engine.job import ERROR, JobRunner
 from benchmarks.engine.local_ray import local_ray
 from benchmarks.engine.progress import ProgressDisplay
+from benchmarks.engine.schedule import Schedule, machine_for
 from benchmarks.engine.shipping import JobPacker, send_plug_ins
 from benchmarks.files import write_text
 
@@ -52,42 +53,9 @@ class InProcessExecutor:
         return [(stage, None)]
 
 
-class Schedule:
-    """Hands out stages in the given order, as their inputs appear and slots come free."""
-
-    def __init__(self, stages: Sequence[Stage], slots: int) -> None:
-        self.waiting, self.slots = list(stages), slots
-        self.running: list[Stage] = []
-        self.failures: dict[Stage, Failure] = {}
-        self._unfinished = set(stages)
-
-    def start(self) -> list[Stage]:
-        """The stages that may start now, which from here on count as running."""
-        started = []
-        for stage in list(self.waiting):
-            if self._unfinished.isdisjoint(stage.inputs):
-                # Nothing overtakes a ready stage, or a replicated training might wait for ever.
-                if sum(other.job.replicas for other in [*self.running, stage]) > self.slots:
-                    break
-                self.waiting.remove(stage)
-                self.running.append(stage)
-                started.append(stage)
-        return started
-
-    def finish(self, stage: Stage, failure: Failure | None = None) -> None:
-        """If the stage left no output, what depends on it is dropped."""
-        self.running.remove(stage)
-        refresh_listing(stage.folder)
-        if stage.job.is_done:
-            self._unfinished.remove(stage)
-        else:
-            self.failures[stage] = failure or Failure.of("Its output never reached the cache.")
-            self.waiting = without_dependants(self.waiting, [stage])
-
-
 def check_cache(targets: Targets, console: Console) -> None:
     """Drops the cached outputs that cannot be trusted, and tells the user."""
-    for stage, reason in audit(targets.lineage):
+    for stage, reason in targets.audit():
         console.print(f"Dropped from the cache: {stage.label}, since {reason}.", style="yellow")
 
 
@@ -109,9 +77,12 @@ def execute(
 
 @contextmanager
 def _executor_for(targets: Targets, graph: Graph, console: Console) -> Iterator[Executor]:
-    machine = graph.machine
+    machine = machine_for(targets.missing(), graph.machine)
     if machine.in_process:
-        yield InProcessExecutor()
+        from methods.hardware import leaving_no_trace  # It imports torch.
+
+        with leaving_no_trace():
+            yield InProcessExecutor()
         return
     with (
         nullcontext() if machine.cluster else local_ray(machine),
@@ -136,13 +107,16 @@ def _run(
     # Bars would be drawn over a debugger's prompt.
     display = ProgressDisplay(console, stages, with_bars=not graph.machine.in_process)
     with display.bars:
-        while schedule.waiting or schedule.running:
-            ended = executor.advance(schedule.start(), lambda: display.update(schedule.running))
+        while not schedule.is_over:
+            started = schedule.start()
+            display.update(schedule.running)
+            ended = executor.advance(started, lambda: display.update(schedule.running))
             for stage, failure in ended:
                 schedule.finish(stage, failure)
                 if stage in schedule.failures:
                     _report_failure(stage, schedule.failures[stage], graph.cache, console)
-            if ended and on_finish:
+            # No trial ends with a shard, and there may be thousands of both.
+            if on_finish and not all(stage.spec.is_shard for stage, _ in ended):
                 on_finish()
     return schedule.failures
 

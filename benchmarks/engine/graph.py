@@ -83,8 +83,9 @@ class Stage(Output):
 
     def run_here(self) -> Path:
         """Runs it and what it needs in this process, and returns its output folder."""
-        audit(self.lineage())
-        Targets([self]).run_here()
+        targets = Targets([self], read=[self])
+        targets.audit()
+        targets.run_here()
         return self.folder
 
 
@@ -93,6 +94,8 @@ class Targets:
     """The outputs that a command wants in the cache, the most urgent first."""
 
     stages: Sequence[Stage]
+    read: Sequence[Stage] = ()
+    """The pools whose images the command itself will open."""
 
     @cached_property
     def lineage(self) -> list[Stage]:
@@ -102,6 +105,25 @@ class Targets:
     def missing(self) -> list[Stage]:
         """The stages that must run before all of them exist, inputs first."""
         return _inputs_first(self.stages, lambda stage: not stage.job.is_done, set())
+
+    def audit(self) -> list[tuple[Stage, str]]:
+        """Discards the outputs that cannot be trusted, and returns them with the reasons.
+
+        Images are checked only if something will read them. A classifier stays right whatever
+        has become of its pool since, and a pool may have millions of files.
+        """
+        discarded: list[tuple[Stage, str]] = []
+        # To make a discarded output again may take images that were not checked.
+        while found := audit(self.lineage, self._unread_shards()):
+            discarded += found
+        return discarded
+
+    def _unread_shards(self) -> set[Stage]:
+        read = {*self.read, *(source for stage in self.missing() for source in stage.inputs)}
+        for stage in reversed(self.lineage):
+            if stage in read and stage.spec.links_to_inputs:
+                read.update(stage.inputs)
+        return {s for s in self.lineage if s.spec.is_shard and s.image_count and s not in read}
 
     def rounds(
         self, check_cache: Callable[[], object], failed: Collection[Stage] = ()
@@ -124,8 +146,9 @@ class Targets:
     def run_here(self, on_progress: Callable[[Stage], None] = lambda stage: None) -> None:
         """Runs what is missing in this process, and raises any error. Audit the cache first."""
         runner = JobRunner()
-        for stages, _ in self.rounds(partial(audit, self.lineage)):
+        for stages, _ in self.rounds(self.audit):
             for stage in stages:
+                on_progress(stage)
                 runner.run(stage.job, partial(on_progress, stage))
 
 

@@ -18,12 +18,6 @@ from methods.errors import InputError
 
 OBJECT_STORE_BYTES = 512 * 2**20  # Stages exchange folders, so only their arguments go there.
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
-KEEP_FREED = {
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(2**30),
-    "MALLOC_TOP_PAD_": str(256 * 2**20),
-}
-"""Without these, glibc returns a step's tensors to the system, and faults each page in again."""
 LONGEST_TEMP = 32
 """Bytes. A socket's whole path may have 103 on macOS and 107 on Linux, and Ray adds up to 70."""
 SHORT_TEMP = "/tmp"
@@ -60,7 +54,7 @@ def local_ray(machine: Machine) -> Iterator[None]:
                     log_to_driver=False,
                     logging_level=logging.CRITICAL,
                     runtime_env={
-                        "env_vars": {"HOME": real_home, **KEEP_FREED},
+                        "env_vars": {"HOME": real_home},
                         # Ray gives it to a shell as it is, and its path may have spaces.
                         "py_executable": shlex.quote(sys.executable),
                     },

@@ -31,19 +31,23 @@ def has_gpu() -> bool:
     return _has_driver() and abilities()[0] > 0
 
 
+def host() -> str:
+    """Stands for this computer and its libraries until it reboots."""
+    return digest(repr((platform.node(), psutil.boot_time(), library_versions())))
+
+
 def abilities(cache: Path | None = None) -> tuple[int, Format]:
     """How many GPUs there are, and the fastest format.
 
     Loading torch is most of a rerun's time, so a `cache` remembers a CPU's answer until it reboots.
     """
     if cache and not _has_driver():
-        host = digest(repr((platform.node(), psutil.boot_time(), library_versions())))
         for known in get_args(Format):
-            if (cache / MACHINES / f"{host}.{known}").exists():
+            if (cache / MACHINES / f"{host()}.{known}").exists():
                 return 0, known
         gpus, fastest = abilities()
         if not gpus:
-            write_text(cache / MACHINES / f"{host}.{fastest}", "")
+            write_text(cache / MACHINES / f"{host()}.{fastest}", "")
         return gpus, fastest
     import torch
 
@@ -68,6 +72,8 @@ class Machine:
     """The address of the Ray cluster that this stands for."""
     in_process: bool = False
     """Whether stages run one by one in the command's process, without Ray."""
+    has_chosen_workers: bool = False
+    """Whether the user has asked for a number of workers. Even a small job then gets them."""
 
     @classmethod
     def detect(

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
 from benchmarks.engine.code import Code, digest
-from benchmarks.engine.contents import file_digest, stamp_of
+from benchmarks.engine.contents import FileCache, file_digest, stamp_of
 from benchmarks.files import write_text
 
 MANIFEST, SUMMARY, ORIGIN = ".seal.json", "stage.json", ".origin.json"
@@ -58,6 +59,42 @@ def intact_manifest(folder: Path) -> Manifest | None:
     if files != manifest.files:  # The stamps have moved, as they do in a copy.
         manifest.model_copy(update={"files": files}).write(folder)
     return manifest
+
+
+class Brief(BaseModel, frozen=True):
+    """A manifest without its list of images, which takes too long to read in every run."""
+
+    inputs: Mapping[str, str]
+    version: str
+    bookkeeping: Mapping[str, str]
+    """Each one's digest."""
+
+
+def intact_briefs(folders: Sequence[Path]) -> dict[Path, Brief]:
+    """Those of the outputs, all of one cache, whose bookkeeping has not changed."""
+    if not folders:
+        return {}
+    remembered = FileCache(folders[0].parents[1], "briefs", _brief_of)
+    briefs = {}
+    for folder, text in zip(folders, remembered.of([f / MANIFEST for f in folders]), strict=True):
+        if text and isinstance(text, str):
+            brief = Brief.model_validate_json(text)
+            with suppress(FileNotFoundError):
+                if all(file_digest(folder / n) == had for n, had in brief.bookkeeping.items()):
+                    briefs[folder] = brief
+    return briefs
+
+
+def _brief_of(path: Path) -> str:
+    """Empty if the manifest is damaged."""
+    try:
+        manifest = Manifest.read(path.parent)
+    except ValidationError:
+        return ""
+    digests = {name: file[0] for name, file in manifest.files.items() if name in BOOKKEEPING}
+    return Brief(
+        inputs=manifest.inputs, version=manifest.version, bookkeeping=digests
+    ).model_dump_json()
 
 
 class Origin(BaseModel, frozen=True):

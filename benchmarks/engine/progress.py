@@ -25,7 +25,7 @@ LONGEST_SECONDS = 10**9
 
 class ProgressDisplay:
     def __init__(self, console: Console, stages: Sequence[Stage], with_bars: bool) -> None:
-        self.console, self.unfinished = console, list(stages)
+        self.console = console
         self.bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -41,9 +41,14 @@ class ProgressDisplay:
         self.overall = self.bars.add_task("Whole run", total=self.total)
         self.active: dict[tuple[Stage, str], TaskID] = {}
         self.shares: dict[Stage, float] = {}
+        """How far along each stage under way is."""
+        self.ended = 0.0
         self.refresh_due, self.log_due = 0.0, time.monotonic() + LOG_SECONDS
 
     def update(self, running: list[Stage]) -> None:
+        """Call it when a stage starts, too. One that is no longer `running` counts as done."""
+        self.ended += sum(stage.effort for stage in self.shares.keys() - set(running))
+        self.shares = {stage: self.shares.get(stage, 0.0) for stage in running}
         now = time.monotonic()
         if now < self.refresh_due:
             return
@@ -59,9 +64,8 @@ class ProgressDisplay:
                 self.shares[stage] = self._share(stage, state["seconds"], bar)
         for bar in before.values():
             self.bars.remove_task(bar)
-        self.unfinished = [stage for stage in self.unfinished if not stage.job.is_done]
-        left = sum(stage.effort * (1 - self.shares.get(stage, 0)) for stage in self.unfinished)
-        self.bars.update(self.overall, completed=self.total - left)
+        under_way = sum(stage.effort * share for stage, share in self.shares.items())
+        self.bars.update(self.overall, completed=self.ended + under_way)
         self.bars.refresh()
         if self.bars.disable and now >= self.log_due:
             self.log_due = now + LOG_SECONDS

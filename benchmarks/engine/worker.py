@@ -12,6 +12,7 @@ from typing import IO
 
 from threadpoolctl import threadpool_limits
 
+from benchmarks.engine.allocator import keep_freed_memory
 from benchmarks.engine.failures import Failure
 from benchmarks.engine.job import JobRunner
 from benchmarks.engine.shipping import receive_plug_ins
@@ -33,6 +34,7 @@ class Worker:
         for name in ("OMP", "MKL", "OPENBLAS", "RAYON"):
             os.environ[f"{name}_NUM_THREADS"] = str(threads)
         threadpool_limits(threads)
+        keep_freed_memory()
         receive_plug_ins(plug_ins)
         self.runner = JobRunner()
 

@@ -1,101 +1,65 @@
 """What a plan will cost, from its models' configurations alone: no weights are read."""
 
-import logging
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-import torch
 from rich.filesize import decimal
-from torch import nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks import __version__
+from benchmarks.engine.cache import METADATA_FOLDER
+from benchmarks.engine.code import digest, library_versions
 from benchmarks.engine.graph import Stage
-from benchmarks.engine.machine import Machine
-from benchmarks.reporting.rates import Rates, image_bytes, work_of
+from benchmarks.engine.machine import Machine, host
+from benchmarks.files import write_json
+from benchmarks.reporting.rates import Rates, Size, image_bytes, work_of
 from benchmarks.reporting.verdict import duration
 from benchmarks.stages import specs
-from methods import hardware
 from methods.data.images import load
-from methods.encoders import load_encoder
-from methods.model_files import NO_CODE
-from methods.settings import EncoderSettings, GeneratorSettings, ModelSettings
+from methods.settings import ModelSettings
 from methods.text.settings import Endpoint
-from methods.workspace import Workspace, locate, working_in
+from methods.workspace import Workspace, working_in
 
+MEASURING = "benchmarks.reporting.measuring"
+"""It imports torch, and measuring a model imports its library. Together they take seconds."""
 UTILISATION = (0.5, 0.08)
 """The share of its peak that a device keeps up: with large models, and with small ones."""
 TRAINED_BYTES = 16
 """For each trained weight: itself in float32, its gradient, and AdamW's two averages."""
 
 
-@dataclass(frozen=True)
-class Size:
-    flop: float
-    """The operations of one forward pass. For a language model, those of one token."""
-    parameters: int
-    decoding: float = 0.0
-    """The FLOP of a generator's VAE."""
+def _remembered(cache: Path, question: object, answer: Callable[[], Any]) -> Any:
+    """Keeps the answer in the cache, so that the next dry run imports no model's library."""
+    name = digest(repr((question, __version__, library_versions())))
+    file = cache / METADATA_FOLDER / "measured" / f"{name}.json"
+    with suppress(FileNotFoundError, ValueError):
+        return json.loads(file.read_bytes())
+    write_json(file, found := answer())
+    return found
 
 
-def measure(model: ModelSettings) -> Size:
-    if isinstance(model, GeneratorSettings):
-        return _measure_generator(Path(locate(model.model)), model.size)
-    if isinstance(model, EncoderSettings):
-        logging.getLogger("open_clip").setLevel(logging.ERROR)  # It warns of random weights.
-        encoder = load_encoder(model, weights=False)
-        pixels = torch.zeros(1, 3, model.size, model.size, device=hardware.device())
-        return Size(_flop(encoder, pixels), _parameters(encoder))
-    from transformers import AutoConfig, AutoModel
+def _size_of(model: ModelSettings, stage: Stage, cache: Path) -> Size:
+    def measure() -> Size:
+        with working_in(Workspace(precision="float32", models=stage.job.models)):
+            return resolve_name(f"{MEASURING}:measure")(model)
 
-    with torch.device("meta"):
-        count = _parameters(
-            AutoModel.from_config(AutoConfig.from_pretrained(locate(model.model), **NO_CODE))
-        )
-    return Size(2 * count, count)
+    files = stage.models[model.model].digest if model.model in stage.models else None
+    return Size(*_remembered(cache, (model.model_dump_json(), files), measure))
 
 
-def _measure_generator(folder: Path, size: int) -> Size:
-    from diffusers import AutoencoderKL, UNet2DConditionModel
-
-    with torch.device("meta"):
-        unet = UNet2DConditionModel.from_config(UNet2DConditionModel.load_config(folder / "unet"))
-        vae = AutoencoderKL.from_config(AutoencoderKL.load_config(folder / "vae"))
-        config, side = unet.config, size // 2 ** (len(vae.config.block_out_channels) - 1)
-        latents = torch.zeros(1, config.in_channels, side, side)
-        text = torch.zeros(1, 77, config.cross_attention_dim)
-        extra = None
-        if config.addition_embed_type:
-            pooled = (
-                config.projection_class_embeddings_input_dim - 6 * config.addition_time_embed_dim
-            )
-            extra = {"text_embeds": torch.zeros(1, pooled), "time_ids": torch.zeros(1, 6)}
-        flop = _flop(unet, latents, torch.zeros(1), text, added_cond_kwargs=extra)
-        return Size(
-            flop, _parameters(unet), _flop(vae.decoder, latents[:, : vae.config.latent_channels])
-        )
+def _peak_flops(machine: Machine, cache: Path) -> float:
+    question = (host(), machine.device, machine.precision, machine.threads)
+    return _remembered(cache, question, lambda: resolve_name(f"{MEASURING}:peak_flops")(machine))
 
 
-def _flop(model: nn.Module, *inputs: Any, **options: Any) -> float:
-    # The counter cannot see into fused attention on a CPU.
-    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
-        model(*inputs, **options)
-    return counter.get_total_flops()
-
-
-def _parameters(model: nn.Module) -> int:
-    return sum(weight.numel() for weight in model.parameters())
-
-
-def estimate(
-    stages: Sequence[Stage], machine: Machine, to_download: int, rates: Rates | None = None
-) -> list[str]:
+def estimate(stages: Sequence[Stage], machine: Machine, to_download: int, cache: Path) -> list[str]:
+    rates = Rates.read(cache)
     sizes: dict[str, Size] = {}
     flop = stored = images = memory = 0.0
-    weight_bytes = getattr(torch, machine.precision).itemsize
+    weight_bytes = 4 if machine.precision == "float32" else 2
     for stage in stages:
         spec, held, decoded = stage.spec, 0.0, 0
         if isinstance(spec, specs.Render):
@@ -106,8 +70,7 @@ def estimate(
             decoded = 0 if spec.sampling and spec.sampling.decoder else spec.image_count
         for cost in spec.compute_costs():
             if (key := cost.model.model_dump_json()) not in sizes:
-                with working_in(Workspace(precision="float32", models=stage.job.models)):
-                    sizes[key] = measure(cost.model)
+                sizes[key] = _size_of(cost.model, stage, cache)
             flop += cost.passes * sizes[key].flop + decoded * sizes[key].decoding
             stored += 4 * cost.stored * sizes[key].parameters
             held += (weight_bytes + TRAINED_BYTES * cost.stored) * sizes[key].parameters
@@ -121,7 +84,7 @@ def estimate(
         )
         lines.append(f"Memory: {decimal(measured.peak_bytes)} for a worker, as `doctor` measured.")
     else:
-        flops = peak_flops(machine) * machine.slots
+        flops = _peak_flops(machine, cache) * machine.slots
         fastest, slowest = (duration(flop / (flops * share)) for share in UTILISATION)
         lines[0] += f"{fastest} to {slowest} here. `doctor` measures these models' rates."
         lines.append(
@@ -136,16 +99,3 @@ def estimate(
     if requests := sum(spec.replies for spec in writing if isinstance(spec.writer, Endpoint)):
         lines.append(f"Endpoint: at least {requests:,} requests.")
     return [*lines, *dict.fromkeys(filter(None, (stage.spec.cost_caveat() for stage in stages)))]
-
-
-def peak_flops(machine: Machine) -> float:
-    """FLOP a second of one slot, in large matrix products."""
-    machine.limit_threads()
-    side = 8192 if machine.device == "cuda" else 1024
-    matrix = torch.randn(side, side, device=machine.device).to(getattr(torch, machine.precision))
-    seconds = []
-    for _ in range(4):
-        started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
-        seconds.append(time.perf_counter() - started)
-    return 2 * side**3 / min(seconds)

@@ -18,6 +18,14 @@ PNG_BYTES_PER_PIXEL = 2
 BLOCK = 4096
 
 
+class Size(NamedTuple):
+    flop: float
+    """The operations of one forward pass. For a language model, those of one token."""
+    parameters: int
+    decoding: float = 0.0
+    """The FLOP of a generator's VAE."""
+
+
 class Work(NamedTuple):
     """A cost, with what else its rate depends on."""
 

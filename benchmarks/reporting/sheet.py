@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from methods.data.images import ImageSet, Picture, load, square
 from methods.data.pools import PoolImage
 
 Shown = dict[int, list[PoolImage]]
 
+MARK = "drawn from"
 ROWS, PAIRS = 10, 5
 TILE, GAP, CAPTION, MARGIN, TOP = 96, 14, 30, 150, 52
 
@@ -64,7 +66,17 @@ def gallery(train: ImageSet, shown: Shown) -> list[dict[str, Any]]:
     ]
 
 
-def draw_sheet(title: str, train: ImageSet, shown: Shown, path: Path) -> None:
+def mark_of_sheet(path: Path) -> str | None:
+    """The `mark` that it was drawn with. None if it is missing or damaged."""
+    try:
+        with Image.open(path) as sheet:
+            sheet.verify()
+            return sheet.info.get(MARK)
+    except (OSError, SyntaxError):  # Pillow raises the second for a wrong checksum.
+        return None
+
+
+def draw_sheet(title: str, train: ImageSet, shown: Shown, path: Path, mark: str = "") -> None:
     counts, labels = train.counts, list(shown)
     pair_width, row_height = 2 * TILE + GAP, TILE + CAPTION
     sheet = Image.new("RGB", (MARGIN + PAIRS * pair_width, TOP + len(labels) * row_height), "white")
@@ -87,7 +99,9 @@ def draw_sheet(title: str, train: ImageSet, shown: Shown, path: Path) -> None:
             prompt = textwrap.fill(image.request.prompt, 38, max_lines=2)
             pen.text((left, top + TILE + 1), prompt, "dimgray", font, spacing=1)
     path.parent.mkdir(parents=True, exist_ok=True)
-    sheet.save(path)
+    notes = PngInfo()
+    notes.add_text(MARK, mark)
+    sheet.save(path, pnginfo=notes)
 
 
 def _tile(picture: Picture) -> Image.Image:

@@ -43,13 +43,15 @@ class MisfitError(InputError):
 
 @dataclass(frozen=True)
 class Execution:
-    """Where and how stages run. It has no bearing on their results."""
+    """Where and how stages run. Results depend on it only through the number of threads."""
 
     cluster: str | None = None
     in_process: bool = False
     choices: Choices = field(default_factory=Choices)
     dry_run: bool = False
     download_only: bool = False
+    one_at_a_time: bool = False
+    """Whether each stage has all the cores, unless the user has set `workers`."""
 
     @property
     def runs_nothing(self) -> bool:
@@ -66,14 +68,16 @@ class Execution:
         return any(node.gpus for node in node_resources().values())
 
     def machine(self, config: Config, cache: Path) -> Machine:
-        wishes = (config.precision, config.workers, config.replicas, config.threads)
+        workers = config.workers or (1 if self.one_at_a_time else None)
+        wishes = (config.precision, workers, config.replicas, config.threads)
         if self.cluster:
             machine = cluster_machine(self.cluster, cache, *wishes)
         else:
             machine = Machine.detect(*wishes, cache)
         if self.in_process:  # Replicas are other processes, and change no result.
             machine = replace(machine, in_process=True, slots=1, replicas=1)
-        return replace(machine, memory=int(config.memory_gb * GIB) if config.memory_gb else None)
+        memory = int(config.memory_gb * GIB) if config.memory_gb else None
+        return replace(machine, memory=memory, has_chosen_workers=bool(config.workers))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from diffusers import (
 from diffusers.models.attention import BasicTransformerBlock
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 from diffusers.models.resnet import ResnetBlock2D
+from diffusers.utils import logging
 from peft import LoraConfig
 from PIL import Image
 from safetensors.torch import load_file
@@ -237,9 +238,22 @@ def load_pipeline(settings: GeneratorSettings, dtype: torch.dtype) -> DiffusionP
         options = dict.fromkeys(("safety_checker", "feature_extractor"))
         options["requires_safety_checker"] = False
     variant = "fp16" if needs_half(files_of(folder)) else None
-    return DiffusionPipeline.from_pretrained(
-        folder, dtype=dtype, use_safetensors=True, variant=variant, **options
-    )
+    with _without_bars():
+        return DiffusionPipeline.from_pretrained(
+            folder, dtype=dtype, use_safetensors=True, variant=variant, **options
+        )
+
+
+@contextmanager
+def _without_bars() -> Iterator[None]:
+    """A stage may run in the command's own process, where they would be drawn over its bars."""
+    had_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if had_bars:
+            logging.enable_progress_bar()
 
 
 def add_lora(unet: UNet2DConditionModel, rank: int) -> None:

@@ -18,7 +18,6 @@ from benchmarks.datasets.aviary import AVIARY
 from benchmarks.engine.graph import Graph, Stage, Targets
 from benchmarks.reporting.rates import Rate
 from benchmarks.stages import specs
-from benchmarks.stages.quiet import quieten_libraries
 from benchmarks.stages.stock_check import draw, draw_both
 from benchmarks.suites.config import Assignment, load_config
 from benchmarks.suites.plan import plan_suite
@@ -62,7 +61,6 @@ class Doctor:
 
     def run(self, checks: Sequence[Check]) -> None:
         """No failure stops the checks after it."""
-        quieten_libraries()
         with tempfile.TemporaryDirectory(prefix=".doctor-", dir=self.cache) as scratch:
             graph = Graph(Path(scratch), self.machine)
             for check in checks:

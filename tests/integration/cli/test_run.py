@@ -46,7 +46,7 @@ def out(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def first(out):
-    return run(out, *MAIN)
+    return run(out, *MAIN, "--set=workers=2")
 
 
 def test_the_run_is_quiet_and_its_table_is_the_mean_of_its_records(first, out):

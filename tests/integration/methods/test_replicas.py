@@ -14,10 +14,10 @@ from torch import nn
 from benchmarks.datasets.dataset import Dataset
 from benchmarks.engine import job
 from benchmarks.engine.cluster import node_resources
-from benchmarks.engine.execute import Schedule
 from benchmarks.engine.graph import Graph
 from benchmarks.engine.local_ray import local_ray
 from benchmarks.engine.machine import Machine
+from benchmarks.engine.schedule import Schedule
 from benchmarks.engine.spec import MethodRef, StageSpec, useful_replicas
 from benchmarks.stages.specs import Fit
 from methods import registry, replicas

@@ -8,7 +8,7 @@ import torch
 from diffusers import AutoencoderKL, UNet2DConditionModel
 
 from benchmarks.cli.speed.random_sdxl import UNET, VAE, random_sdxl
-from benchmarks.reporting.estimate import measure
+from benchmarks.reporting.measuring import measure
 from methods.data.encoding_cache import EncodingCache
 from methods.diffusion.base import DiffusionBase
 from methods.diffusion.sampler import Sampler

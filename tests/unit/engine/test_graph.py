@@ -10,10 +10,11 @@ import pytest
 
 from benchmarks.datasets import aviary
 from benchmarks.engine.contents import FileCache, file_digest
-from benchmarks.engine.execute import InProcessExecutor, Schedule
+from benchmarks.engine.execute import InProcessExecutor
 from benchmarks.engine.graph import Graph, Targets
 from benchmarks.engine.machine import Machine
 from benchmarks.engine.models import SHIPPED
+from benchmarks.engine.schedule import Schedule
 from benchmarks.engine.shipping import JobPacker
 from benchmarks.engine.spec import Output, StageSpec
 from benchmarks.stages import specs
@@ -125,7 +126,7 @@ def test_stages_wait_for_their_inputs_and_a_failure_drops_only_its_dependants(gr
         waves.append([one.label for one in started])
         for one in started:
             schedule.finish(*InProcessExecutor().advance([one], lambda: None)[0])
-    assert waves == [["s", "!"], ["a", "c"]] and not schedule.waiting
+    assert waves == [["s", "!"], ["a", "c"]] and schedule.is_over
     assert list(schedule.failures) == [broken]
     assert schedule.failures[broken].cause == "RuntimeError: broke after writing"
 
