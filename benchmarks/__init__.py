@@ -1,3 +1,3 @@
 """The harness: datasets, suites, the stage graph, execution and reports."""
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"

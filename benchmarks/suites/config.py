@@ -4,6 +4,8 @@ import json
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin
@@ -27,7 +29,9 @@ Assignment = str | tuple[str, Any] | Tree
 """A text as typed after `--set`, a key and its value, or a whole layer of settings."""
 
 
+@cache
 def profiles() -> dict[str, Tree]:
+    """Read once, since `tune` loads the settings for each try. Do not edit them."""
     return {path.stem: read_toml(path) for path in sorted(PROFILES.glob("*.toml"))}
 
 
@@ -43,11 +47,9 @@ def load_config(
     assignments: Sequence[Assignment] = (),
 ) -> Config:
     """Raises InputError for a setting that is unknown or wrong."""
-    methods, classes = registry.entries(), _table_classes(suite)
-    fields: Tree = {name: (kind, kind()) for name, kind in classes.items()}
-    model = create_model("Config", __base__=Config, **fields)
-    # Defaults are spelled out, so that setting one field of a table keeps the table's others.
-    defaults = {name: kind().model_dump(mode="json") for name, kind in classes.items()}
+    methods = registry.entries()
+    model, defaults = _model_with(*_table_classes(suite).items())
+    defaults = deepcopy(defaults)
     given: Tree = {"longtail": dict(dataset.longtail)}
     layers = _profile_layers(profile, {"suite": suite.name, "dataset": dataset.name})
     layers += [suite.overrides, *_user_layers(file, assignments)]
@@ -77,6 +79,15 @@ def load_config(
         key, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
         actual = "" if isinstance(first["input"], dict) else f" It is {first['input']!r}."
         raise InputError(f"The setting '{key}' is wrong: {problem}.{actual}") from None
+
+
+@cache
+def _model_with(*tables: tuple[str, type[Settings]]) -> tuple[type[Config], Tree]:
+    """The class of settings that have those tables too, and the tables' defaults."""
+    fields: Tree = {name: (kind, kind()) for name, kind in tables}
+    # Defaults are spelled out, so that setting one field of a table keeps the table's others.
+    defaults = {name: kind().model_dump(mode="json") for name, kind in tables}
+    return create_model("Config", __base__=Config, **fields), defaults
 
 
 def _table_classes(chosen: Suite[Any]) -> dict[str, type[Settings]]:
@@ -124,7 +135,7 @@ def _apply(table: Any, changes: Mapping[str, Any]) -> Tree:
 
 def _profile_layers(name: str, run: Mapping[str, str]) -> list[Tree]:
     """Its parent's layers, itself, and each of its `when` tables that names this run."""
-    layer = read_toml(PROFILES / f"{name}.toml")
+    layer = deepcopy(profiles()[name])
     del layer["summary"]
     layers = _profile_layers(layer.pop("extends"), run) if "extends" in layer else []
     cases = layer.pop("when", [])

@@ -5,6 +5,7 @@ import re
 import tomllib
 
 import pytest
+import torch
 
 from benchmarks import __version__
 from benchmarks.api import Augmenter
@@ -15,7 +16,7 @@ from benchmarks.stages.outputs import LOSSES
 from methods import registry
 from methods.data.mixture import Mixture
 from methods.errors import InputError
-from tests.helpers.commands import invoke
+from tests.helpers.commands import command, invoke
 from tests.helpers.images import blobs, pool_image, save
 from tests.helpers.plans import planned
 
@@ -105,3 +106,11 @@ def test_cut_paste_augments_at_each_photos_own_size(tmp_path):
         tmp_path / "p", method="cut-paste", profile="smoke", settings=settings, cache=tmp_path / "c"
     )
     assert made.generate(tmp_path / "p/1/3.png", "").size == (303, 200)
+
+
+def test_a_second_dry_run_says_the_same_and_imports_no_library_of_models(tmp_path):
+    line = ["run", "--suite=longtail", "--methods=mixup", "--profile=smoke", "--dry-run"]
+    first, second = (command(tmp_path, *line) for _ in range(2))
+    assert second[:3] == first[:3] and "TFLOP" in second[1]
+    assert "torch" in first[3]
+    assert not second[3] or torch.cuda.is_available()

@@ -17,6 +17,7 @@ from PIL import Image
 
 from benchmarks.reporting.records import read_record
 from benchmarks.reporting.tracking import ENVIRONMENT, tracking_uri
+from tests.helpers.commands import command
 
 BENCHMARKS = [sys.executable, "-m", "benchmarks"]
 MAIN = ["--methods", "sca,difffusion", "--seeds", "0,1", "--rebalance", "lws"]
@@ -166,3 +167,14 @@ def test_trainings_spread_over_two_workers_on_ray(tmp_path):
     )
     assert (result.returncode, result.stderr) == (0, "")
     assert [record.provenance["replicas"] for record in records(tmp_path)] == [2, 2, 2]
+
+
+def test_a_small_job_starts_no_ray_and_a_rerun_draws_only_a_missing_sheet(tmp_path):
+    arguments = ["run", "--suite=longtail", "--methods=copies", "--profile=smoke", "--seeds=0"]
+    code, _, errors, imported = command(tmp_path, *arguments)
+    assert (code, errors) == (0, []) and "ray" not in imported and "mlflow" in imported
+    (sheet,) = (tmp_path / "runs/sheets").iterdir()
+    drawn, when = sheet.read_bytes(), sheet.stat().st_mtime_ns
+    assert command(tmp_path, *arguments)[0] == 0 and sheet.stat().st_mtime_ns == when
+    sheet.write_bytes(drawn[:2000])
+    assert command(tmp_path, *arguments)[0] == 0 and sheet.read_bytes() == drawn

@@ -10,8 +10,9 @@ import pytest
 
 from benchmarks.api import pruning
 from benchmarks.datasets import aviary
+from benchmarks.engine import manifest
 from benchmarks.engine.cache import audit
-from benchmarks.engine.contents import FileCache, file_digest
+from benchmarks.engine.contents import FileCache, file_digest, stamp_of
 from benchmarks.engine.failures import Failure
 from benchmarks.engine.graph import Graph, Targets
 from benchmarks.engine.machine import GIB, Machine, Resources
@@ -116,6 +117,56 @@ def test_a_pool_without_its_shard_counts_as_missing(graph):
     (pool := graph.add(Linking(text="", after=[shard]), "pool")).run_here()
     shutil.rmtree(shard.folder)
     assert audit(pool.lineage()) == [(pool, "its images are gone")]
+
+
+class Shard(Join):
+    is_shard, image_count = True, 1
+
+
+@pytest.fixture
+def trained(graph):
+    """A shard, its pool, and a classifier that has been trained on that."""
+    shard = graph.add(Shard(text="?"), "shard")
+    pool = graph.add(Linking(text="", after=[shard]), "pool")
+    (classifier := stage(graph, "classifier", pool)).run_here()
+    return shard, pool, classifier
+
+
+def test_a_rerun_looks_at_no_image_of_a_pool(trained, monkeypatch):
+    shard, pool, classifier = trained
+    looked_at = []
+    monkeypatch.setattr(manifest, "stamp_of", lambda path: looked_at.append(path) or stamp_of(path))
+    assert Targets([classifier, pool]).audit() == []
+    assert str(classifier.folder / "text") in looked_at
+    assert str(shard.folder / "text") not in looked_at
+
+
+@pytest.mark.parametrize("reader", ["a new stage", "a damaged stage", "the command"])
+def test_a_damaged_image_is_found_before_anything_reads_it(reader, trained, graph):
+    shard, pool, classifier = trained
+    overwrite(shard.folder / "text")
+    assert Targets([classifier]).audit() == []
+    if reader == "a damaged stage":
+        overwrite(classifier.folder / "text")
+    wanted = stage(graph, "another", pool) if reader == "a new stage" else classifier
+    dropped = dict(Targets([wanted], read=[pool] if reader == "the command" else []).audit())
+    assert (dropped[shard], dropped[pool]) == ("its files have changed", "its images are gone")
+
+
+@pytest.mark.parametrize("name", ["stage.json", ORIGIN, MANIFEST])
+def test_an_unread_shards_bookkeeping_is_still_checked(name, trained):
+    shard, _, classifier = trained
+    assert Targets([classifier]).audit() == []
+    os.truncate(shard.folder / name, 1)
+    assert Targets([classifier]).audit()[0] == (shard, "its files have changed")
+
+
+def test_an_unread_shard_that_was_made_anew_drops_its_pool(trained):
+    shard, pool, classifier = trained
+    assert Targets([classifier]).audit() == []
+    shutil.rmtree(shard.folder)
+    shard.run_here()
+    assert Targets([classifier]).audit() == [(pool, "what it was made from has been made anew")]
 
 
 def test_a_damaged_list_of_digests_is_started_again(tmp_path):
