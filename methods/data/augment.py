@@ -90,7 +90,8 @@ def crop_box(width: int, height: int, min_area: float, rng: Random) -> tuple[int
 def _resized(crop: np.ndarray, size: int) -> Image.Image:
     if crop.shape[0] * crop.shape[1] < LARGE:
         return Image.fromarray(crop).resize((size, size), SMOOTH)
-    planes = torch.from_numpy(crop).permute(2, 0, 1)[None]
+    # Only a whole channels-last batch gives a result that Pillow can take without reordering.
+    planes = torch.from_numpy(np.ascontiguousarray(crop))[None].permute(0, 3, 1, 2)
     small = interpolate(planes, (size, size), mode="bilinear", antialias=True)
     return Image.fromarray(small[0].permute(1, 2, 0).numpy())
 

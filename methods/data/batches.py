@@ -33,9 +33,12 @@ class AugmentedImages:
 
     def ahead(self, batches: Iterable[Draws], size: int) -> Iterator[tuple[list[int], Tensor]]:
         """Yields the indices and pixels of batches of up to `size` images."""
-        loaders = loader_count(size * 3 * self.augment.size**2)
-        for (indices, _), batch in prepared(self._prepare, batches, loaders):
+        for (indices, _), batch in self.bytes_ahead(batches, size):
             yield indices.tolist(), from_bytes(batch)
+
+    def bytes_ahead(self, batches: Iterable[Draws], size: int) -> Iterator[tuple[Draws, Tensor]]:
+        """The part of `ahead` that comes before the device."""
+        return prepared(self._prepare, batches, loader_count(size * 3 * self.augment.size**2))
 
     def _prepare(self, batch: Draws) -> np.ndarray:
         pairs = zip(batch[0].tolist(), batch[1].tolist(), strict=True)

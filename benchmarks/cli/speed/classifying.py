@@ -22,8 +22,8 @@ from methods.workspace import current, working_in
 
 BACKBONE = "resnet18"
 SIZE, PHOTO_SIDE = 224, 512
-BATCH, STEPS = 64, 100
-UNSTORED, ONE_LOADER = "The same, where no photo is drawn twice", "one loader"
+BATCH, STEPS = 64, 60
+UNSTORED, ONE_LOADER = "The same, with no room in the store", "one loader"
 
 
 def classifier_training(load: Workload) -> Race:
@@ -52,22 +52,23 @@ def classifier_training(load: Workload) -> Race:
 
 
 def input_pipeline(load: Workload) -> Race:
-    """Batches for a GPU that would take no time, from a loader process on each core."""
+    """Batches as they are sent to a GPU, from a loader process on each core."""
     rows, settings = load.enlarged(PHOTO_SIDE), Augmentation()
     photos = [ImageFile(Path(file), file) for file, _ in rows]
 
-    def ours(loaders: int, repeats: int, watch: Stopwatch, folder: Path) -> float:
-        # The store takes a photo that is listed again for a new one.
-        pictures = photos * repeats
-        batches = (draws(epoch_batch(len(pictures), BATCH, 0, n), BATCH * n) for n in range(STEPS))
+    def ours(loaders: int, is_stored: bool, watch: Stopwatch, folder: Path) -> float:
+        batches = (draws(epoch_batch(len(photos), BATCH, 0, n), BATCH * n) for n in range(STEPS))
         with working_in(replace(current(), loaders=loaders, checkpoints=folder)):
-            deque(AugmentedImages(pictures, Augment(settings, SIZE)).ahead(batches, BATCH), 0)
+            images = AugmentedImages(photos, Augment(settings, SIZE))
+            if not is_stored:
+                images.store.capacity = 0
+            deque(images.bytes_ahead(batches, BATCH), 0)
         return STEPS * BATCH
 
     def stock(official: bool, watch: Stopwatch, folder: Path) -> float:
         loader = Loader(SIZE, settings.model_dump(), official, load.cores)
-        deque(loader.training(rows, STEPS // 2, BATCH), 0)
-        return STEPS // 2 * BATCH
+        deque(loader.training(rows, STEPS, BATCH), 0)
+        return STEPS * BATCH
 
     def more(laps: Mapping[str, Lap]) -> list[dict[str, Any]]:
         rates = {"unit": "images", "rate": laps[OURS].rate, "baseline_rate": laps[ONE_LOADER].rate}
@@ -77,9 +78,9 @@ def input_pipeline(load: Workload) -> Race:
     return Race(
         f"Input pipeline at {SIZE} px",
         "images",
-        partial(ours, load.cores, 1),
+        partial(ours, load.cores, True),
         [Rival(name, 2, [partial(stock, name == OFFICIAL)]) for name in (OFFICIAL, CONFIGURED)],
-        also={UNSTORED: partial(ours, load.cores, STEPS * BATCH // len(photos) + 1)},
-        references={ONE_LOADER: partial(ours, 1, 1)},
+        also={UNSTORED: partial(ours, load.cores, False)},
+        references={ONE_LOADER: partial(ours, 1, True)},
         more=more,
     )

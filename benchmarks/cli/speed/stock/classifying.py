@@ -41,7 +41,7 @@ class Trial:
 
     def fine_tune(self, real: Sequence[Row], steps: int) -> None:
         batches = self.loader.training(real, steps, self.settings["training"]["batch_size"])
-        mixed = (self.mixed(pixels, labels, self.mixup) for pixels, labels in batches)
+        mixed = (self.mixed(*batch, self.mixup) for batch in self.loader.on_device(batches))
         weights = [*self.backbone.train().parameters(), *self.head.parameters()]
         self.optimise(lambda pixels: self.head(self.features(pixels)), weights, mixed, steps)
         self.backbone.eval()

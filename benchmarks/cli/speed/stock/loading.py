@@ -1,6 +1,6 @@
 """Torchvision's transforms in torch's loader."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from benchmarks.cli.speed.stock.common import DEVICE
 
 Row = tuple[str, int]
 """A file and its label."""
+Batch = tuple[Tensor, Tensor]
 MEAN, STD = 0.45, 0.225
 
 
@@ -58,19 +59,24 @@ class Loader:
         self.random = v2.Compose([*start, *random, *end])
         self.plain = v2.Compose([*start, v2.Resize(size), v2.CenterCrop(size), *end])
 
-    def training(
-        self, rows: Sequence[Row], steps: int, size: int
-    ) -> Iterator[tuple[Tensor, Tensor]]:
+    def training(self, rows: Sequence[Row], steps: int, size: int) -> Iterable[Batch]:
+        """As they are before the device."""
         photos = Photos(rows, self.random)
         return self._batches(photos, size, RandomSampler(photos, num_samples=steps * size))
 
-    def in_order(self, rows: Sequence[Row], is_augmented: bool) -> Iterator[tuple[Tensor, Tensor]]:
-        return self._batches(Photos(rows, self.random if is_augmented else self.plain), 64, None)
+    def in_order(self, rows: Sequence[Row], is_augmented: bool) -> Iterator[Batch]:
+        photos = Photos(rows, self.random if is_augmented else self.plain)
+        return self.on_device(self._batches(photos, 64, None))
 
-    def _batches(self, photos: Photos, size: int, sampler: Any) -> Iterator[tuple[Tensor, Tensor]]:
-        options: dict[str, Any] = {"num_workers": self.workers, "pin_memory": DEVICE == "cuda"}
-        for pixels, labels in DataLoader(photos, size, sampler=sampler, **options):
+    def on_device(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for pixels, labels in batches:
             pixels = pixels.to(DEVICE, non_blocking=True, memory_format=self.layout)
             if not self.official:
                 pixels = (pixels / (255 * STD)).sub_(MEAN / STD)
             yield pixels, labels.to(DEVICE)
+
+    def _batches(self, photos: Photos, size: int, sampler: Any) -> Iterable[Batch]:
+        pinned = DEVICE == "cuda"
+        return DataLoader(
+            photos, size, sampler=sampler, num_workers=self.workers, pin_memory=pinned
+        )
