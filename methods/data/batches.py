@@ -74,6 +74,9 @@ class StepBatches:
             self._step = None  # If the GPU runs out of memory here, the next try starts afresh.
             self._batch = next(self._coming)
             self._step = step
+            if step == self.steps - 1:
+                # The loaders refer to this object, so they would outlive the training.
+                self._coming = iter(())
         first = self.rows.index(rows.start)
         part = slice(first, first + rows.stop - rows.start)
         return self._batch[0][part], self._batch[1][part]

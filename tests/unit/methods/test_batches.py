@@ -1,5 +1,6 @@
 """The input pipeline: torchvision's augmentation, and the same pixels however they are prepared."""
 
+import multiprocessing
 import os
 from dataclasses import dataclass
 from random import Random
@@ -138,6 +139,16 @@ def test_loaders_decode_in_their_own_processes_and_share_what_they_decoded(pictu
     for number in range(6):
         assert np.array_equal(batch_at.images.store[number], noise(number))
     assert opened(pictures)[0] == numbers
+
+
+def test_the_loaders_end_with_the_last_step(pictures):
+    others = set(multiprocessing.active_children())
+    with working_in(Workspace(loaders=2)):
+        batch_at = step_batches(pictures)
+        batch_at(7, slice(0, 8))
+        assert len(set(multiprocessing.active_children()) - others) == 2
+        batch_at(8, slice(0, 8))
+    assert set(multiprocessing.active_children()) <= others
 
 
 def test_a_full_store_decodes_the_rest_at_each_use(pictures, monkeypatch):
