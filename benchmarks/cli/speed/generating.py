@@ -9,7 +9,7 @@ from typing import Any
 
 from torch.nn.functional import normalize
 
-from benchmarks.cli.speed.race import CONFIGURED, OFFICIAL, Race, Rival, Stopwatch
+from benchmarks.cli.speed.race import CONFIGURED, OFFICIAL, Race, Rival, Side, Stopwatch
 from benchmarks.cli.speed.stock import sampling, tuning
 from benchmarks.cli.speed.workload import Workload
 from benchmarks.engine.models import SHIPPED
@@ -113,13 +113,13 @@ def image_to_image(load: Workload) -> Race:
 def adapter_training(load: Workload) -> Race:
     recipe = load.of("sca").adapter.training
 
-    def ours(watch: Stopwatch, folder: Path) -> float:
+    def ours(watch: Stopwatch, folder: Path, batch: int = recipe.pass_size) -> float:
         def report(activity: str, done: int, total: int) -> None:
             if activity == "adapter" and done in (1, total):
                 watch.restart() if done == 1 else watch.stop()
 
         with working_in(replace(current(), report=report)):
-            _build(load, "sca").fit(0, folder)
+            _build(load, "sca", f"sca.adapter.training.micro_batch={batch}").fit(0, folder)
         if not (kept := load.folder / "adapter").exists():
             shutil.copytree(folder, kept)
         return (recipe.min_steps - 1) * recipe.batch_size
@@ -150,7 +150,10 @@ def adapter_training(load: Workload) -> Race:
         ),
     ]
     flop = 2 * measure(load.config.generator).flop  # The frozen weights need no gradients.
-    return Race("Adapter training", "images", ours, rivals, flop=flop)
+    also: dict[str, Side] = {}
+    if (most := max(batches)) > recipe.pass_size:
+        also[f"The same, in micro-batches of {most}"] = partial(ours, batch=most)
+    return Race("Adapter training", "images", ours, rivals, flop=flop, also=also)
 
 
 def textual_inversion(load: Workload) -> Race:
