@@ -3,7 +3,7 @@
 The versions in torch and timm always orthogonalise in bf16, which crawls on CPUs that lack it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -16,6 +16,8 @@ from methods.settings import Recipe
 MOMENTUM = 0.95
 NARROWEST = 16
 """A narrower matrix, such as that of a LoRA of low rank, is left to AdamW."""
+BATCH_NUMBERS = 2**22
+"""The most numbers in the matrices that are orthogonalised together, which bounds the memory."""
 
 
 class Muon(torch.optim.AdamW):
@@ -35,21 +37,38 @@ class Muon(torch.optim.AdamW):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for weight in group["params"]:
-                if weight in self.matrices and weight.grad is not None:
-                    self._step_matrix(weight, weight.grad, group["lr"])
-                    weight.grad = None  # AdamW then skips it.
+            matrices = [w for w in group["params"] if w in self.matrices and w.grad is not None]
+            for weights in _batches_of_one_shape(matrices):
+                self._step_matrices(weights, group["lr"])
         super().step()
 
-    def _step_matrix(self, weight: Tensor, gradient: Tensor, rate: float) -> None:
-        state = self.state[weight]
+    def _step_matrices(self, weights: Sequence[Tensor], rate: float) -> None:
+        updates = torch.stack([self._take_gradient(weight).flatten(1) for weight in weights])
+        dtype = torch.bfloat16 if hardware.dtype() == torch.bfloat16 else torch.float32
+        updates = zeropower_via_newtonschulz(updates, 5, _COEFFICIENTS["quintic"], dtype=dtype)
+        # Scaled to the size of an AdamW update, so that one rate serves both.
+        scale = 0.2 * max(updates.shape[1:]) ** 0.5
+        for weight, update in zip(weights, updates, strict=True):
+            weight.mul_(1 - rate * self.decay)
+            weight.sub_(update.reshape(weight.shape), alpha=rate * scale)
+
+    def _take_gradient(self, weight: Any) -> Tensor:
+        """With Nesterov's momentum. The weight is left without one, so that AdamW skips it."""
+        state, gradient = self.state[weight], weight.grad
+        weight.grad = None
         if not state:
             # AdamW expects a step count when it loads a state.
             state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
         state["momentum"].lerp_(gradient, 1 - MOMENTUM)
-        update = gradient.lerp(state["momentum"], MOMENTUM).flatten(1)
-        dtype = torch.bfloat16 if hardware.dtype() == torch.bfloat16 else torch.float32
-        update = zeropower_via_newtonschulz(update, 5, _COEFFICIENTS["quintic"], dtype=dtype)
-        # Scaled to the size of an AdamW update, so that one rate serves both.
-        scale = 0.2 * max(update.shape) ** 0.5
-        weight.mul_(1 - rate * self.decay).sub_(update.reshape(weight.shape), alpha=rate * scale)
+        return gradient.lerp(state["momentum"], MOMENTUM)
+
+
+def _batches_of_one_shape(matrices: Iterable[Tensor]) -> Iterator[list[Tensor]]:
+    """A LoRA is hundreds of small matrices, whose products cost less than the calls for them."""
+    by_shape: dict[torch.Size, list[Tensor]] = {}
+    for matrix in matrices:
+        by_shape.setdefault(matrix.shape, []).append(matrix)
+    for shape, alike in by_shape.items():
+        size = max(1, BATCH_NUMBERS // shape.numel())
+        for start in range(0, len(alike), size):
+            yield alike[start : start + size]

@@ -65,6 +65,25 @@ def test_muon_is_torchs_for_matrices_and_adamw_for_the_rest():
     assert (steps[0].norm() / steps[1].norm()).item() == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.parametrize("numbers", [1, 2 * 32 * 24, 2**22])
+def test_muon_steps_each_matrix_of_a_batch_as_it_would_alone(numbers, monkeypatch):
+    monkeypatch.setattr("methods.muon.BATCH_NUMBERS", numbers)
+    torch.manual_seed(0)
+    layers = [nn.Linear(32, 24), nn.Linear(24, 32), nn.Linear(32, 24), nn.Linear(32, 24)]
+    alone = deepcopy(together := nn.ModuleList([*layers, nn.Conv2d(16, 16, 3)]))
+    recipe = Recipe(optimiser="muon", learning_rate=0.01)
+    optimisers = [make_optimiser(recipe, model, model.parameters()) for model in (together, *alone)]
+    for _ in range(2):
+        pairs = zip(together.parameters(), alone.parameters(), strict=True)
+        for scale, (own, other) in enumerate(pairs, 1):
+            own.grad = scale * torch.randn_like(own)
+            other.grad = own.grad.clone()
+        with working_in(replace(current(), precision="float32")):
+            for optimiser in optimisers:
+                optimiser.step()
+    torch.testing.assert_close(together.state_dict(), alone.state_dict())
+
+
 def test_muon_skips_a_step_that_overflowed_in_float16():
     layer, scaler = nn.Linear(16, 16), torch.GradScaler("cpu")
     start = layer.weight.detach().clone()
