@@ -2,6 +2,7 @@
 
 import os
 import re
+import tomllib
 from importlib.metadata import version
 
 import pytest
@@ -16,6 +17,8 @@ from benchmarks.cli.app import build_app
 from benchmarks.engine.code import LIBRARIES
 from benchmarks.reporting.outline import outline
 from benchmarks.reporting.paper_layouts import layouts
+from benchmarks.reporting.records import read_records
+from tests.helpers.commands import invoke
 from tests.helpers.manual import PAGES, ROOT, commands
 
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -96,3 +99,18 @@ def test_both_of_the_readmes_commands_install_the_pinned_libraries():
     assert "pip install -q -c constraints.txt -e ." in (ROOT / "README.md").read_text("utf-8")
     if "TOX_ENV_NAME" in os.environ:  # The test command has just made this environment.
         assert {name: version(name) for name in pins} == pins
+
+
+@pytest.mark.usefixtures("own_registry")
+def test_the_method_tutorial_tunes_and_compares_its_method(tmp_path, monkeypatch):
+    page = ROOT / "docs/tutorial-method.md"
+    code = re.search(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)[1]
+    assert code.count("\n") <= 25  # The README says so.
+    (tmp_path / "erase.py").write_text(code)
+    monkeypatch.chdir(tmp_path)
+    for arguments in commands(page):
+        assert invoke(*arguments, "--profile=smoke", "--seeds=0", "--in-process")[0] == 0
+    tuned = tomllib.loads((tmp_path / "runs/erase-tuning/tuned.toml").read_text())
+    assert [tuned["tuned"][name]["tries"] for name in ("erase", "mixup")] == [4, 4]
+    compared = {record.method for record in read_records(tmp_path / "runs/erase")}
+    assert compared == {"vanilla", "mixup", "erase"}
