@@ -92,7 +92,7 @@ class CutPaste(Synthesizer[CutPasteSettings]):
 
     def render(self, requests: Sequence[Request]) -> list[Rendered]:
         sources = [self.train.pictures[request.source] for request in requests]
-        return list(map(self._paste, requests, sources, self.scores(sources)[0]))
+        return list(map(self._paste, requests, sources, self.scores(sources)[0], strict=True))
 
     def _paste(self, request: Request, source: Picture, scores: Tensor) -> Rendered:
         image, settings, own = source.open(), self.settings, _file_name(source)

@@ -68,7 +68,7 @@ class DiffIi(Synthesizer[DiffIiSettings]):
             images += [(view, request.target) for view in views]
             turns.append(rng.random())
         noise = self.inverted(images)[0]
-        return torch.stack(list(map(on_circle, noise[::2], noise[1::2], turns)))
+        return torch.stack(list(map(on_circle, noise[::2], noise[1::2], turns, strict=True)))
 
     def _in_context(self, request: Request) -> Request:
         """The run's prompt, with the learnt word for the class's name."""
@@ -87,4 +87,4 @@ class DiffIi(Synthesizer[DiffIiSettings]):
             starts=torch.cat([self._starts(requests[rows.start : rows.stop]) for rows in batches]),
             opening=([request.prompt for request in requests], self.settings.context_share),
         )
-        return list(map(Rendered, requests, images))
+        return list(map(Rendered, requests, images, strict=True))

@@ -44,7 +44,7 @@ class Gif(Editor[GifSettings]):
         self.classes = self.clip.model.logit_scale.exp() * texts
 
     def refine(self, latents: Tensor, requests: Sequence[Request]) -> Tensor:
-        return torch.cat(list(map(self._steered, latents.split(1), requests)))
+        return torch.cat(list(map(self._steered, latents.split(1), requests, strict=True)))
 
     def _steered(self, latent: Tensor, request: Request) -> Tensor:
         """Each image has rival variants of its own, so that it depends on no other request."""

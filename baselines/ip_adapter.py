@@ -53,4 +53,4 @@ class IpAdapter(Synthesizer[IpAdapterSettings]):
                 **dict.fromkeys(("height", "width"), self.generator.size),
             }
 
-        return list(map(Rendered, requests, self.draw(requests, options)))
+        return list(map(Rendered, requests, self.draw(requests, options), strict=True))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from baselines.text_to_image_settings import TextToImageSettings
 from methods.contracts import Rendered, Synthesizer
@@ -14,10 +13,8 @@ from methods.diffusion.sampler import Sampler
 from methods.settings import Sampling
 from methods.text.captions import with_class_name
 
-S = TypeVar("S", bound=TextToImageSettings)
 
-
-class TextToImage(Synthesizer[S]):
+class TextToImage[S: TextToImageSettings](Synthesizer[S]):
     def fitted_base(self, folder: Path) -> DiffusionBase:
         return DiffusionBase.load(self.generator)
 
@@ -32,4 +29,4 @@ class TextToImage(Synthesizer[S]):
         classes = self.train.classes
         named = [replace(r, prompt=self.prompt_for(r, classes[r.target])) for r in requests]
         images = self.sample([r.prompt for r in named], [r.seed for r in named])
-        return list(map(Rendered, named, images))
+        return list(map(Rendered, named, images, strict=True))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -17,10 +17,8 @@ from methods.data.mixture import Mixture
 from methods.data.pools import Request
 from methods.settings import GeneratorSettings, Sampling, Settings
 
-S = TypeVar("S", bound=Settings)
 
-
-class Method(ABC, Generic[S]):
+class Method[S: Settings](ABC):  # noqa: B024 (Each kind has its own abstract methods.)
     def __init__(self, settings: S) -> None:
         self.settings = settings
 
@@ -37,7 +35,7 @@ class Step(NamedTuple):
     """Gives the augmented pixels of other images of `data`, by their indices."""
 
 
-class TrainingRule(Method[S]):
+class TrainingRule[S: Settings](Method[S]):
     """Changes one part of how the classifier trains. Override only that part.
 
     A rule combines with any pool, as in `sca+logit-adjusted`, and with rules for other parts.
@@ -78,7 +76,7 @@ class TrainingRule(Method[S]):
         return frozenset(name.removesuffix("_at") for name in own)
 
 
-class BatchMixer(TrainingRule[S]):
+class BatchMixer[S: Settings](TrainingRule[S]):
     """Changes each batch on its way to the classifier."""
 
     @abstractmethod
@@ -100,7 +98,7 @@ class Rendered:
     """The target class's share of the label. The source's class has the rest."""
 
 
-class Synthesizer(Method[S]):
+class Synthesizer[S: Settings](Method[S]):
     """Makes a pool of images. Fitting and rendering may run in different processes."""
 
     needs_label: ClassVar[bool] = True
@@ -144,7 +142,7 @@ class Synthesizer(Method[S]):
         return [True] * len(targets)
 
 
-class Learner(Method[S]):
+class Learner[S: Settings](Method[S]):
     """The model under test: features, then one linear layer.
 
     It is built from its settings and the number of classes.
@@ -169,7 +167,7 @@ class Learner(Method[S]):
         """Reads what `save` wrote."""
 
 
-class Rebalancer(Method[S]):
+class Rebalancer[S: Settings](Method[S]):
     """A second stage on the trained learner's frozen features."""
 
     @abstractmethod

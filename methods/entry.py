@@ -44,24 +44,24 @@ class Entry:
     """For a training rule, which is of the kind `mixer`: the parts of training that it changes."""
     needs_clip: Literal["any", "vit"] | None = None
     """Whether it runs on the run's CLIP backbones, and on no others."""
-    parts: tuple["Entry", ...] = ()
+    parts: tuple[Entry, ...] = ()
     """For a combination such as `sca+lift`, its methods. All else here is its first one's."""
 
     @property
-    def members(self) -> tuple["Entry", ...]:
+    def members(self) -> tuple[Entry, ...]:
         return self.parts or (self,)
 
     @property
-    def lead(self) -> "Entry":
+    def lead(self) -> Entry:
         """The method whose settings and pool are this one's."""
         return self.members[0]
 
     @property
-    def learner(self) -> "Entry | None":
+    def learner(self) -> Entry | None:
         return next((entry for entry in self.members if entry.kind == "learner"), None)
 
     @property
-    def rules(self) -> list["Entry"]:
+    def rules(self) -> list[Entry]:
         return [entry for entry in self.members if entry.kind == "mixer" and entry.hooks]
 
     @property

@@ -4,15 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import TypeVar
 
 import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from methods.workspace import Format, current
-
-T = TypeVar("T")
 
 
 @cache
@@ -62,7 +59,7 @@ def _repeatable() -> Iterator[None]:
         torch.use_deterministic_algorithms(before)
 
 
-def repeatably(what: str, work: Callable[[], T]) -> T:
+def repeatably[T](what: str, work: Callable[[], T]) -> T:
     """A few of torch's operations have no repeatable kernel. `work` must start afresh each time."""
     try:
         return work()

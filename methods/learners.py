@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from methods import hardware
-from methods.contracts import Learner, S, Step, TrainingRule
+from methods.contracts import Learner, Step, TrainingRule
 from methods.data.augment import Augment
 from methods.data.batches import AugmentedImages, StepBatches, draws
 from methods.data.images import Picture, load_square
@@ -22,7 +22,7 @@ from methods.data.pixels import from_bytes
 from methods.encoders import INFERENCE_BATCH, Encoder
 from methods.memory import large_tensor
 from methods.seeds import random_for, stable_seed
-from methods.settings import Augmentation, Recipe
+from methods.settings import Augmentation, Recipe, Settings
 from methods.training import optimise, rows_of_replica
 from methods.weights import load_weights, save_weights
 from methods.workspace import in_batches
@@ -30,7 +30,7 @@ from methods.workspace import in_batches
 BACKBONE = "backbone.safetensors"
 
 
-class EncoderLearner(Learner[S]):
+class EncoderLearner[S: Settings](Learner[S]):
     def __init__(
         self, settings: S, classes: int, backbone: Encoder, augmentation: Augmentation
     ) -> None:
@@ -128,7 +128,7 @@ def train_on_pixels(
     return losses
 
 
-def view_features(learner: Learner[S], data: Mixture, views: int, seed: int) -> Tensor:
+def view_features(learner: Learner[Any], data: Mixture, views: int, seed: int) -> Tensor:
     """[views, pictures, width], under random augmentation."""
     features = large_tensor(views, len(data.pictures), learner.head.in_features)
     for number, view in enumerate(features):

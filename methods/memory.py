@@ -5,14 +5,12 @@ import math
 import os
 import tempfile
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import torch
 
 from methods.workspace import current
 
-T = TypeVar("T")
 LARGE_BYTES = 64 * 2**20
 
 
@@ -39,7 +37,7 @@ class OomBackoff:
     def __init__(self, what: str, size: int, least: int = 1) -> None:
         self.what, self.size, self.least = what, size, least
 
-    def attempt(self, work: Callable[[int], T]) -> T:
+    def attempt[T](self, work: Callable[[int], T]) -> T:
         """`work(size)` must start afresh at each call."""
         while True:
             try:

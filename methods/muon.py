@@ -4,6 +4,7 @@ The versions in torch and timm always orthogonalise in bf16, which crawls on CPU
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from typing import Any
 
 import torch
@@ -63,12 +64,10 @@ class Muon(torch.optim.AdamW):
         return gradient.lerp(state["momentum"], MOMENTUM)
 
 
-def _batches_of_one_shape(matrices: Iterable[Tensor]) -> Iterator[list[Tensor]]:
+def _batches_of_one_shape(matrices: Iterable[Tensor]) -> Iterator[Sequence[Tensor]]:
     """A LoRA is hundreds of small matrices, whose products cost less than the calls for them."""
     by_shape: dict[torch.Size, list[Tensor]] = {}
     for matrix in matrices:
         by_shape.setdefault(matrix.shape, []).append(matrix)
     for shape, alike in by_shape.items():
-        size = max(1, BATCH_NUMBERS // shape.numel())
-        for start in range(0, len(alike), size):
-            yield alike[start : start + size]
+        yield from batched(alike, max(1, BATCH_NUMBERS // shape.numel()), strict=False)

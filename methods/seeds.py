@@ -2,11 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 def stable_seed(*identity: int | str) -> int:
@@ -20,6 +17,6 @@ def random_for(*identity: int | str) -> np.random.Generator:
     return np.random.default_rng(stable_seed(*identity))
 
 
-def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
+def pick[T](rng: np.random.Generator, options: Sequence[T]) -> T:
     """Returns one of `options`, drawn evenly."""
     return options[int(rng.integers(len(options)))]

@@ -83,7 +83,7 @@ class Recipe(Settings):
     def images_for(self, images: int) -> int:
         return self.steps_for(images) * self.batch_size
 
-    def compute_cost(self, model: "ModelSettings", images: int, stored: float = 0) -> "ComputeCost":
+    def compute_cost(self, model: ModelSettings, images: int, stored: float = 0) -> ComputeCost:
         """What it takes to train `model` on a set of that many `images`."""
         steps, micro_batches = self.steps_for(images), self.batch_size // self.pass_size
         return ComputeCost(model, 3 * self.images_for(images), stored, steps, micro_batches)
@@ -252,7 +252,7 @@ class SynthesizerSettings(Settings):
     authors: PoolRule | None = None
     """Its pool under the `authors` policy. If None, it gets the matched pool."""
 
-    def for_fitting(self) -> "SynthesizerSettings":
+    def for_fitting(self) -> SynthesizerSettings:
         fields, unused = type(self).model_fields, {*self.after_fit, "sampling", "authors"}
         return self.changed(**{name: fields[name].default for name in unused})
 

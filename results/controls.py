@@ -27,7 +27,8 @@ class Shrunk(Synthesizer[SynthesizerSettings]):
     def render(self, requests: Sequence[Request]) -> list[Rendered]:
         sources = (self.train.pictures[request.source] for request in requests)
         images = (self.through(load_square(source, self.generator.size)) for source in sources)
-        return list(map(Rendered, (replace(request, prompt="") for request in requests), images))
+        unprompted = (replace(request, prompt="") for request in requests)
+        return list(map(Rendered, unprompted, images, strict=True))
 
 
 class Reconstructed(Shrunk):

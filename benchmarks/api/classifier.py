@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -96,9 +96,9 @@ class Classifier:
     def _rows(self, photos: Iterable[Photo]) -> Iterator[torch.Tensor | InputError]:
         if isinstance(photos, str):
             raise InputError("Give a list of photos, or call `predict` with one.")
-        waiting = iter(photos)
         with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            while batch := list(threads.map(self._prepared, islice(waiting, INFERENCE_BATCH))):
+            for some in batched(photos, INFERENCE_BATCH, strict=False):
+                batch = list(threads.map(self._prepared, some))
                 images = [image for image in batch if isinstance(image, Image.Image)]
                 rows = iter(self._softmax(images) if images else ())
                 yield from (item if isinstance(item, InputError) else next(rows) for item in batch)

@@ -82,7 +82,7 @@ def _ours(cache: Path) -> dict[Path, Manifest | None]:
             continue
         try:
             manifest = Manifest.read(entry)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             continue
         # A file that the manifest does not list is one that the user put there.
         files = (path for path in entry.rglob("*") if not path.is_dir())

@@ -73,12 +73,12 @@ def write_for_paper(found: Sequence[Experiment], folder: Path) -> list[Path]:
     return files + [file for comparison in compared for file in write_curves(comparison, folder)]
 
 
-def as_frame(found: Sequence[Experiment]) -> "DataFrame":
+def as_frame(found: Sequence[Experiment]) -> DataFrame:
     from pandas import DataFrame
 
     return DataFrame(trial_rows(found))
 
 
-def load_results(*folders: str | os.PathLike[str]) -> "DataFrame":
+def load_results(*folders: str | os.PathLike[str]) -> DataFrame:
     """Returns a row for each trial in those results folders, as `report --format csv` prints."""
     return as_frame(read_experiments([Path(folder).expanduser() for folder in folders or ["runs"]]))

@@ -112,7 +112,7 @@ def run_suite(
     in_process: bool = False,
     reuse: str = "",
     redo: str = "",
-) -> "DataFrame":
+) -> DataFrame:
     """Does what the `run` command does, and returns a row for each of its trials.
 
     `settings` has the keys that `--set` takes. A trial that failed has its cause under `error`.

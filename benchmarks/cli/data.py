@@ -110,7 +110,7 @@ class Survey:
     """Each training image that is in the test split too, and its twin there."""
 
     @classmethod
-    def of(cls, entry: DatasetEntry, root: Path, settings: OwnData, photos: Photos) -> "Survey":
+    def of(cls, entry: DatasetEntry, root: Path, settings: OwnData, photos: Photos) -> Survey:
         if entry.source:
             source = read_source(entry.source, settings, photos.cache)
             surveys = {name: photos.survey(images) for name, images in source.parts.items()}

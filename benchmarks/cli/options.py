@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from rich.console import Console
 from typer import Argument, Exit, Option
@@ -12,7 +12,6 @@ from methods.errors import InputError, comma_separated
 # Without markup, so that names and paths print as they are.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-Number = TypeVar("Number", int, float)
 DEFAULT_OUT = Path("runs")
 Methods = Annotated[
     str, Option(metavar="A,B", help="Names from `list`, file.py:Class, pool:FOLDER, or A+B.")
@@ -75,7 +74,9 @@ def parse_seeds(text: str) -> list[int]:
     return list(dict.fromkeys(map(int, parts)))
 
 
-def parse_numbers(text: str, kind: Callable[[str], Number], option: str) -> list[Number]:
+def parse_numbers[Number: (int, float)](
+    text: str, kind: Callable[[str], Number], option: str
+) -> list[Number]:
     try:
         return list(map(kind, comma_separated(text)))
     except ValueError:

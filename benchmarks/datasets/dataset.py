@@ -23,7 +23,7 @@ class TestSet:
     group_names: tuple[str, ...] = ()
     """All of the dataset's groups, which the harness fills in from its entry."""
 
-    def capped(self, per_class: int | None) -> "TestSet":
+    def capped(self, per_class: int | None) -> TestSet:
         """The first `per_class` images of each class, or all of them if that is None."""
         if per_class is None:
             return self
@@ -60,7 +60,7 @@ class Dataset:
     """Where the test rotates, each fold's training and test images. `train` and `test` are the
     first fold's."""
 
-    def for_seed(self, seed: int) -> "Dataset":
+    def for_seed(self, seed: int) -> Dataset:
         if not self.folds:
             return self
         train, test = self.folds[seed % len(self.folds)]

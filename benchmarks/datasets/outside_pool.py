@@ -122,7 +122,7 @@ def _share(value: Any, place: str) -> float:
     try:
         if 0 <= (share := float(value)) <= 1:
             return share
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"{place}: '{value}' is not a number from 0 to 1, such as 0.7.")
 

@@ -100,9 +100,7 @@ def _entry_lock(cache: Path) -> FileLock:
     return FileLock(cache / METADATA_FOLDER / "door.lock")
 
 
-def audit(
-    lineage: Sequence["Stage"], unread: Collection["Stage"] = ()
-) -> list[tuple["Stage", str]]:
+def audit(lineage: Sequence[Stage], unread: Collection[Stage] = ()) -> list[tuple[Stage, str]]:
     """Discards the outputs that cannot be trusted, and returns them with the reasons.
 
     `lineage` has inputs first. Of the `unread` outputs, only the bookkeeping is checked.
@@ -123,9 +121,7 @@ def audit(
     return discarded
 
 
-def _fault(
-    stage: "Stage", manifest: Manifest | Brief | None, versions: dict[str, str]
-) -> str | None:
+def _fault(stage: Stage, manifest: Manifest | Brief | None, versions: dict[str, str]) -> str | None:
     if not manifest:
         return "its files have changed"
     if stage.spec.links_to_inputs and not all(source.job.is_done for source in stage.inputs):

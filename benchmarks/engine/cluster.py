@@ -6,7 +6,7 @@ import socket
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from benchmarks.engine.code import Code, code_of, library_versions
 from benchmarks.engine.failures import Failure
@@ -18,7 +18,6 @@ from methods.data.images import ImageFile, ImageSet
 from methods.errors import InputError, few
 from methods.workspace import Format, Precision
 
-T = TypeVar("T")
 CONNECT_SECONDS, ANSWER_SECONDS = 5, 180
 CPU_THREADS = 4
 """The most that a stage gets on nodes without GPUs, beyond which small models gain little."""
@@ -115,7 +114,7 @@ def refuse_unseen(stages: Sequence[Stage], variables: Sequence[str]) -> None:
     _refuse(_on_every_node(plan_problems, sorted(paths), code, variables))
 
 
-def _on_every_node(check: Callable[..., T], *arguments: Any) -> dict[str, T]:
+def _on_every_node[T](check: Callable[..., T], *arguments: Any) -> dict[str, T]:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 

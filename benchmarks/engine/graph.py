@@ -32,7 +32,7 @@ class Stage(Output):
     """A planned stage. Two that fill the same folder are equal, so that plans can be merged."""
 
     label: str
-    inputs: tuple["Stage", ...]
+    inputs: tuple[Stage, ...]
     models: Mapping[str, Model]
     """Its models, by the names that its settings use."""
     argument_digests: Mapping[str, str]
@@ -77,7 +77,7 @@ class Stage(Output):
         # A stage that declares no cost still moves the bar where no other does.
         return 1 + sum(cost.passes * max(sizes.get(cost.model.model, 0), least) for cost in costs)
 
-    def lineage(self) -> list["Stage"]:
+    def lineage(self) -> list[Stage]:
         """All that it depends on, in an order in which they can run, and then itself."""
         return Targets([self]).lineage
 

@@ -63,7 +63,7 @@ class Job:
         """The last `activity`, `done`, `total` and `seconds` reported; empty when not under way."""
         try:
             return dict(json.loads((self.scratch / PROGRESS).read_bytes()))
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return {}
 
     def summary(self) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def seconds_spent(folder: Path) -> float:
     try:
         cost = json.loads((folder / (PROGRESS if folder.suffix else SUMMARY)).read_bytes())
         return float(cost["seconds"] * cost.get("replicas", 1))
-    except (FileNotFoundError, ValueError, KeyError):
+    except FileNotFoundError, ValueError, KeyError:
         return 0.0
 
 

@@ -83,7 +83,7 @@ class Machine:
         replicas: int = 1,
         threads: int | None = None,
         cache: Path | None = None,
-    ) -> "Machine":
+    ) -> Machine:
         """By default one stage on each GPU, or up to four on the CPU."""
         from joblib import cpu_count  # Unlike os.cpu_count, it honours container limits.
 
@@ -101,7 +101,7 @@ class Machine:
         )
 
     @property
-    def without_gpu(self) -> "Machine":
+    def without_gpu(self) -> Machine:
         """The same machine as a stage that runs no model uses it."""
         return replace(self, device="cpu", threads=1)
 
@@ -132,10 +132,10 @@ class Resources(NamedTuple):
     memory: int
     """Bytes of main memory."""
 
-    def fit_in(self, offered: "Resources") -> bool:
+    def fit_in(self, offered: Resources) -> bool:
         return all(needed <= had for needed, had in zip(self, offered, strict=True))
 
-    def times(self, count: int) -> "Resources":
+    def times(self, count: int) -> Resources:
         return Resources(*(count * amount for amount in self))
 
     def __str__(self) -> str:

@@ -54,7 +54,7 @@ def intact_manifest(folder: Path) -> Manifest | None:
             if now != stamp and file_digest(folder / name) != content:
                 return None
             files[name] = (content, now)
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return None
     if files != manifest.files:  # The stamps have moved, as they do in a copy.
         manifest.model_copy(update={"files": files}).write(folder)

@@ -115,7 +115,7 @@ class RayExecutor:
             spare.remove(worker)
             return worker
         if needs.gpus == (share := self.share.times(job.replicas)).gpus:
-            needs = Resources(*map(max, needs, share))
+            needs = Resources(*map(max, needs, share, strict=True))
         self.idle.append(WorkerHandle(needs, job.replicas, self.plug_ins))
         return self.idle[-1]
 

@@ -124,7 +124,7 @@ class EarlierOutputs:
             try:
                 if not folder.suffix or (folder.suffix == ".work" and has_checkpoint(folder)):
                     origins[folder] = Origin.read(folder)
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 continue  # It is damaged, or another command has just finished with it.
         return origins
 

@@ -31,7 +31,7 @@ class JobPacker:
         spec = replace(spec, **{name: self._store(images) for name, images in sets.items()})
         return pickle.dumps(replace(job, spec=spec))
 
-    def _store(self, images: ImageSet) -> "_StoredImages":
+    def _store(self, images: ImageSet) -> _StoredImages:
         if id(images) not in self._stored:
             write_bytes(path := self.folder / str(len(self._stored)), pickle.dumps(images))
             self._stored[id(images)] = _StoredImages(path, images)

@@ -60,7 +60,7 @@ class Bird:
     def identity(self) -> str:
         return repr(self)
 
-    def only(self, part: str) -> "Bird":
+    def only(self, part: str) -> Bird:
         return _Part(self.traits, self.habitat, self.seed, part)
 
     def _paint(self, pen: ImageDraw.ImageDraw, rng: np.random.Generator) -> None:

@@ -38,7 +38,7 @@ class Judge(nn.Module):
         self.head = nn.Linear(self.backbone.width, sum(map(len, QUESTIONS))).to(hardware.device())
 
     @classmethod
-    def load(cls, folder: Path) -> "Judge":
+    def load(cls, folder: Path) -> Judge:
         judge = cls()
         load_weights(judge, folder / WEIGHTS)
         return judge.eval()

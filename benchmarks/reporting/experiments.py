@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from benchmarks.datasets.catalogue import DATASETS
 from benchmarks.reporting.records import TITLES, Record
@@ -16,7 +16,6 @@ from benchmarks.suites.suite import Suite
 from benchmarks.suites.tree import flatten
 from methods.errors import few
 
-T = TypeVar("T")
 Provenance = Mapping[str, Any]
 Comparison = Callable[[Provenance, Provenance], Iterator[str]]
 SHARED = ("protocol", "score_on", "test_images_per_class", "longtail", "own_data")
@@ -175,7 +174,7 @@ def suites_of(record: Record) -> tuple[Suite[Any], Suite[Any]]:
     )
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
     groups: dict[Hashable, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)

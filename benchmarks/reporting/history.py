@@ -30,7 +30,7 @@ def read_history(out: Path) -> list[Run]:
     """The last time that each command ran, with the latest last."""
     try:
         return _RUNS.validate_json((out / HISTORY).read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return []
 
 

@@ -194,7 +194,8 @@ def _filled(
     same_axes = layout.datasets == paper.datasets and layout.backbones in (paper.backbones, [""])
     beside = profile == "paper" and same_axes and not changed
     printed = _printed(paper, layout) if beside else [[""] * len(line) for line in values]
-    cells = [list(map(_cell, *lines)) for lines in zip(values, metrics, printed, strict=True)]
+    lines = zip(values, metrics, printed, strict=True)
+    cells = [list(map(_cell, *line, strict=True)) for line in lines]
     notes = ["Mean ± standard deviation (seeds)."]
     if beside:
         notes[0] += " In brackets: the published value; ours minus it."

@@ -35,7 +35,7 @@ class Work(NamedTuple):
     tiny_decoder: bool = False
 
     @property
-    def key(self) -> "Key":
+    def key(self) -> Key:
         model = self.cost.model
         method = self.method if isinstance(model, GeneratorSettings) else ""
         tiny_decoder = self.tiny_decoder and bool(method)
@@ -80,7 +80,7 @@ class Rates(BaseModel, frozen=True):
     def read(cls, cache: Path) -> Self | None:
         try:
             return cls.model_validate_json((cache.expanduser() / RATES).read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValidationError):
+        except FileNotFoundError, NotADirectoryError, ValidationError:
             return None
 
     def save(self, cache: Path) -> None:

@@ -114,7 +114,7 @@ class Record(BaseModel, frozen=True):
         name = file_name(f"{self.suite}_{self.dataset}_{self.profile}_{self.name}", 200)
         return f"{name}_{self.id[:10]}"
 
-    def save(self, out: Path) -> "Record":
+    def save(self, out: Path) -> Record:
         """Returns the record as it is stored: a result that is already there stays as it is."""
         path, failure = (out / kind / f"{self.file_stem}.json" for kind in (RECORDS, FAILURES))
         if self.error:
@@ -141,7 +141,7 @@ class Record(BaseModel, frozen=True):
         same_output = stored.provenance.get("output") == self.provenance.get("output")
         return same_output and not stored._has_the_numbers_of(self)
 
-    def _has_the_numbers_of(self, other: "Record") -> bool:
+    def _has_the_numbers_of(self, other: Record) -> bool:
         return self.model_dump_json(include=NUMBERS) == other.model_dump_json(include=NUMBERS)
 
 
@@ -169,7 +169,7 @@ def last_used(out: Path) -> dict[str, str]:
     """When a run that came to its end last had each record, by the record's id."""
     try:
         return dict(json.loads((out / USED).read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}  # Records then count by when they were made.
 
 

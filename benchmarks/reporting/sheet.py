@@ -72,7 +72,7 @@ def mark_of_sheet(path: Path) -> str | None:
         with Image.open(path) as sheet:
             sheet.verify()
             return sheet.info.get(MARK)
-    except (OSError, SyntaxError):  # Pillow raises the second for a wrong checksum.
+    except OSError, SyntaxError:  # Pillow raises the second for a wrong checksum.
         return None
 
 

@@ -36,8 +36,8 @@ def _shares(
     in_place = [prompt.endswith(place) for prompt, place in places if prompt.endswith(SCENES)]
     true_traits = [SPECIES[label].traits for label in labels]
     return {
-        "species": 100 * fmean(map(operator.eq, species, labels)),
-        "traits": 100 * fmean(map(operator.eq, traits, true_traits)),
+        "species": 100 * fmean(map(operator.eq, species, labels, strict=True)),
+        "traits": 100 * fmean(map(operator.eq, traits, true_traits, strict=True)),
         "habitat": 100 * fmean(in_place) if in_place else "its prompts name no habitat",
     }
 

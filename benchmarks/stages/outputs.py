@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
 from benchmarks.files import write_json
 from benchmarks.stages.metrics import Scores
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class JsonFile(Generic[T]):
+class JsonFile[T]:
     name: str
     form: TypeAdapter[T]
 

@@ -1,7 +1,5 @@
 """The few-shot protocol: a few images of each class, on a frozen backbone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """The long-tail protocol: classes of very different sizes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The out-of-distribution protocol: few shots, and a test whose backgrounds have moved."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 

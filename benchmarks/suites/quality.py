@@ -1,7 +1,5 @@
 """The studies that measure pools: `quality` alone, and `ablation` with a classifier too."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path

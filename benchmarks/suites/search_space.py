@@ -37,7 +37,7 @@ class Subject:
     """None for a backbone."""
 
     @classmethod
-    def of_method(cls, entry: Entry, config: Config) -> "Subject":
+    def of_method(cls, entry: Entry, config: Config) -> Subject:
         start = (settings := config.of(entry)).model_dump(mode="json")
         if entry.uses_generator:
             start["sampling"] = config.generation(entry).sampling.model_dump(mode="json")
@@ -46,7 +46,7 @@ class Subject:
         return cls(**names, start=start, space=space, entry=entry)
 
     @classmethod
-    def of_backbone(cls, name: str, table: str, config: Config) -> "Subject":
+    def of_backbone(cls, name: str, table: str, config: Config) -> Subject:
         settings = config.backbones[name]
         return cls(
             name=name,
@@ -149,7 +149,7 @@ def _given_space(given: Any, key: str, place: str) -> Iterator[tuple[str, Values
                 yield from _given_space(inner, f"{key}.{name}" if key else name, f"{place}.{name}")
         else:
             raise ValueError
-    except (ValueError, ValidationError):
+    except ValueError, ValidationError:
         raise InputError(
             f"The setting '{place}' is wrong. Give each key a list of values, {{ times = [0.5, 2] "
             "}, or { low = 0.001, high = 0.1, log = true }."

@@ -1,9 +1,7 @@
 """What a suite is. A protocol has a split and a test. A study varies something on a protocol."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from benchmarks.datasets.dataset import Dataset, TestSet
 from benchmarks.suites.backbones import choose_backbones
@@ -17,10 +15,8 @@ from methods.settings import ComputeCost, Settings
 if TYPE_CHECKING:
     from benchmarks.suites.run_spec import RunSpec
 
-S = TypeVar("S", bound=Settings)
 
-
-class Suite(Generic[S]):
+class Suite[S: Settings]:
     """Base of protocols and studies. Its settings' class goes in the brackets."""
 
     name: str
@@ -94,7 +90,7 @@ class Suite(Generic[S]):
         return ""
 
 
-class Protocol(Suite[S]):
+class Protocol[S: Settings](Suite[S]):
     """Chooses what each seed learns from, and what it is tested on.
 
     A plug-in derives from this, and usually defines only `split`.
@@ -143,5 +139,5 @@ class Protocol(Suite[S]):
         return config.backbones[spec.backbone].training.steps_for(images)
 
 
-class Study(Suite[S]):
+class Study[S: Settings](Suite[S]):
     """Runs on the split and the test of the protocol that its `protocol` setting names."""

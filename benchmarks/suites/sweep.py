@@ -1,7 +1,5 @@
 """The study of Figure 4: K varies at the usual P, and then P at the usual K."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal

@@ -1,7 +1,5 @@
 """Lays out one trial as stages. Start reading at `lay_out_trial`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

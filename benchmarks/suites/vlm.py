@@ -1,7 +1,5 @@
 """Few-shot classification as multiple-choice questions to a vision-language model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path

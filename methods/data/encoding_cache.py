@@ -1,7 +1,7 @@
 """A bounded cache for batched encoders."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Generic, TypeVar
+from itertools import batched
 
 import torch
 from cachetools import LRUCache
@@ -9,12 +9,10 @@ from torch import Tensor
 
 from methods import hardware
 
-Key = TypeVar("Key", bound=Hashable)
-
 MAX_BYTES = 512 * 2**20
 
 
-class EncodingCache(Generic[Key]):
+class EncodingCache[Key: Hashable]:
     """Wraps a function from keys to tensors with a row for each key; computes only new keys.
 
     Rounding depends on a batch's size. So every call has `batch` keys, filled up with repeats,
@@ -36,8 +34,7 @@ class EncodingCache(Generic[Key]):
     def __call__(self, keys: Sequence[Key]) -> tuple[Tensor, ...]:
         found = {key: self.rows[key] for key in keys if key in self.rows}
         missing = [key for key in dict.fromkeys(keys) if key not in found]
-        for start in range(0, len(missing), self.batch):
-            batch = missing[start : start + self.batch]
+        for batch in batched(missing, self.batch, strict=False):
             parts = self.compute(batch + batch[-1:] * (self.batch - len(batch)))
             for index, key in enumerate(batch):
                 # Copies, since a view would keep its whole batch alive past the bound.

@@ -142,10 +142,10 @@ class ImageSet:
     def counts(self) -> list[int]:
         return [len(indices) for indices in self.members]
 
-    def without(self, indices: Container[int]) -> "ImageSet":
+    def without(self, indices: Container[int]) -> ImageSet:
         return self.subset([index for index in range(len(self)) if index not in indices])
 
-    def subset(self, indices: Sequence[int]) -> "ImageSet":
+    def subset(self, indices: Sequence[int]) -> ImageSet:
         return replace(
             self,
             pictures=tuple(self.pictures[i] for i in indices),

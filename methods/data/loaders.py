@@ -4,7 +4,6 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -14,8 +13,6 @@ from torch.utils.data import DataLoader, Dataset
 from methods import hardware
 from methods.workspace import current
 
-Order = TypeVar("Order")
-T = TypeVar("T")
 SHARED_MEMORY = "/dev/shm"
 BATCHES_HELD = 4
 """By each loader: two that are ready, one that it is making, and one that is being read."""
@@ -33,7 +30,7 @@ def loader_count(batch_bytes: int) -> int:
     return min(torch.get_num_threads(), room // (BATCHES_HELD * batch_bytes))
 
 
-def prepared(
+def prepared[Order](
     prepare: Callable[[Order], np.ndarray], orders: Iterable[Order], loaders: int
 ) -> Iterator[tuple[Order, Tensor]]:
     """Yields each order with the bytes that `prepare` makes of it, in order.
@@ -57,7 +54,7 @@ def prepared(
     return iter(loader)
 
 
-class _Batches(Dataset[tuple[Order, Tensor]], Generic[Order]):
+class _Batches[Order](Dataset[tuple[Order, Tensor]]):
     def __init__(self, prepare: Callable[[Order], np.ndarray]) -> None:
         self.prepare = prepare
 
@@ -65,7 +62,7 @@ class _Batches(Dataset[tuple[Order, Tensor]], Generic[Order]):
         return order, torch.from_numpy(self.prepare(order))
 
 
-def stacked(one: Callable[[T], np.ndarray], items: Iterable[T]) -> np.ndarray:
+def stacked[T](one: Callable[[T], np.ndarray], items: Iterable[T]) -> np.ndarray:
     """The arrays that `one` makes of the items, on as many threads as torch has here."""
     if torch.get_num_threads() == 1:
         return np.stack([one(item) for item in items])

@@ -51,12 +51,12 @@ class Condition:
     def context(self) -> Context:
         return self.text if self.image is None else (self.text, [self.image])
 
-    def to(self, dtype: torch.dtype) -> "Condition":
+    def to(self, dtype: torch.dtype) -> Condition:
         """The sizes stay exact."""
         image = None if self.image is None else self.image.to(dtype)
         return Condition(self.text.to(dtype), self.pooled.to(dtype), self.sizes, image)
 
-    def followed_by(self, other: "Condition") -> "Condition":
+    def followed_by(self, other: Condition) -> Condition:
         image = None
         if self.image is not None and other.image is not None:
             image = torch.cat([self.image, other.image])
@@ -98,7 +98,7 @@ class DiffusionBase:
         """If set, it decodes in place of the VAE."""
 
     @classmethod
-    def load(cls, settings: GeneratorSettings, exact: bool = False) -> "DiffusionBase":
+    def load(cls, settings: GeneratorSettings, exact: bool = False) -> DiffusionBase:
         """`exact` keeps every weight in float32, for a method that trains them all."""
         pipeline = load_pipeline(settings, torch.float32)
         if not exact:

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from torch import Tensor
 
@@ -15,10 +14,8 @@ from methods.diffusion.views import latent_views, plain_views
 from methods.seeds import pick, random_for
 from methods.settings import EditSettings, Sampling
 
-E = TypeVar("E", bound=EditSettings)
 
-
-class Editor(Synthesizer[E]):
+class Editor[E: EditSettings](Synthesizer[E]):
     """Noises each source to one of the settings' strengths, and draws it again from a prompt."""
 
     @property
@@ -62,4 +59,5 @@ class Editor(Synthesizer[E]):
             strengths=strengths,
             refine=lambda latents, rows: self.refine(latents, [requests[i] for i in rows]),
         )
-        return list(map(Rendered, requests, images, map(self.weight, requests, strengths)))
+        weights = map(self.weight, requests, strengths, strict=True)
+        return list(map(Rendered, requests, images, weights, strict=True))

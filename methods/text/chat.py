@@ -78,7 +78,7 @@ class HostedChat:
             if getattr(error, "status_code", None) in DECLINED:
                 return ""
             cause = f"HTTP {error.status_code}" if hasattr(error, "status_code") else "no answer"
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except AttributeError, LookupError, TypeError, ValueError:
             return ""  # A malformed reply counts as empty, so the writer asks again.
         # Without the error's own text, in which a server may echo the key.
         return RuntimeError(

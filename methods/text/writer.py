@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from pathlib import Path
 
 from methods.data.images import Category
@@ -90,9 +91,8 @@ def write_prompts(
         if len(draft.prompts) < count and draft.barren < PATIENCE
     ]:
         done = sum(min(len(d.prompts), count) for d, count in zip(drafts, wanted, strict=True))
-        for start in range(0, len(short), batch_size):
+        for batch in batched(short, batch_size, strict=False):
             workspace.report("prompts", done, sum(wanted))
-            batch = short[start : start + batch_size]
             asked = [(classes[index], drafts[index].attempts) for index in batch]
             for index, reply in zip(batch, replies.to(asked, chat), strict=True):
                 drafts[index].add(usable_lines(reply, classes[index].name))

@@ -82,12 +82,12 @@ def speed(
     print(terminal([speed_table(rows)]), end="")
 
 
-def _announce(console: Console, race: "Race", side: str, lap: "Lap") -> None:
+def _announce(console: Console, race: Race, side: str, lap: Lap) -> None:
     said = f"{race.work}, {side}: {lap.seconds:.1f} s, {lap.rate:.4g} {race.unit} a second"
     console.print(said, style="dim", soft_wrap=True)
 
 
-def _rows(race: "Race", laps: Mapping[str, "Lap"], peak: float) -> Iterator[Row]:
+def _rows(race: Race, laps: Mapping[str, Lap], peak: float) -> Iterator[Row]:
     from benchmarks.cli.speed.race import OURS, row
 
     for work, side in {race.work: OURS, **{name: name for name in race.also}}.items():

@@ -19,7 +19,7 @@ from methods.data.images import forget
 Laps = dict[str, Lap]
 
 
-def test_lap(benchmark: Any, turn: tuple[str, Side], timing: "_Timing") -> None:
+def test_lap(benchmark: Any, turn: tuple[str, Side], timing: _Timing) -> None:
     name, side = turn
     watch = timing.watch
     watch.facts = {}

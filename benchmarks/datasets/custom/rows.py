@@ -127,7 +127,7 @@ class Title(str):
 
     written: str
 
-    def __new__(cls, written: str) -> "Title":
+    def __new__(cls, written: str) -> Title:
         title = super().__new__(cls, column_name(written))
         title.written = written.strip()
         return title

@@ -37,7 +37,7 @@ class Source:
     groups: Groups
     notes: list[str]
 
-    def with_parts(self, checked: dict[str, ImageSet], photos: Photos) -> "Source":
+    def with_parts(self, checked: dict[str, ImageSet], photos: Photos) -> Source:
         """The same once `photos` has read its files, with a note on any that were cut short."""
         notes = list(self.notes)
         if names := sorted(map(printable, photos.cut_short)):

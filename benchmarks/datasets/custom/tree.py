@@ -33,18 +33,18 @@ class Folder:
     photos: list[Path] = field(default_factory=list)
     others: list[Path] = field(default_factory=list)
     """Visible files of other kinds, such as tables."""
-    folders: list["Folder"] = field(default_factory=list)
+    folders: list[Folder] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         return self.path.name
 
     @property
-    def with_photos(self) -> list["Folder"]:
+    def with_photos(self) -> list[Folder]:
         """Those of its folders that hold a photo at any depth."""
         return [folder for folder in self.folders if any(folder.all_photos())]
 
-    def walk(self) -> Iterator["Folder"]:
+    def walk(self) -> Iterator[Folder]:
         yield self
         for folder in self.folders:
             yield from folder.walk()

@@ -30,6 +30,12 @@ class Photos(Dataset[tuple[Tensor, int]]):
         return self.transform(file), label
 
 
+def data_loader(photos: Photos, size: int, workers: int, **options: Any) -> Iterable[Batch]:
+    """Its workers are forked, as ours are. By Python's default, each would import torch anew."""
+    context = "fork" if workers else None
+    return DataLoader(photos, size, num_workers=workers, multiprocessing_context=context, **options)
+
+
 def open_rgb(file: str) -> Image.Image:
     with Image.open(file) as image:
         return image.convert("RGB")
@@ -76,7 +82,4 @@ class Loader:
             yield pixels, labels.to(DEVICE)
 
     def _batches(self, photos: Photos, size: int, sampler: Any) -> Iterable[Batch]:
-        pinned = DEVICE == "cuda"
-        return DataLoader(
-            photos, size, sampler=sampler, num_workers=self.workers, pin_memory=pinned
-        )
+        return data_loader(photos, size, self.workers, sampler=sampler, pin_memory=DEVICE == "cuda")

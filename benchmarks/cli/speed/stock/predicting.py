@@ -9,10 +9,9 @@ from PIL import Image
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import linear
-from torch.utils.data import DataLoader
 
 from benchmarks.cli.speed.stock.common import DEVICE, autocast
-from benchmarks.cli.speed.stock.loading import Photos
+from benchmarks.cli.speed.stock.loading import Photos, data_loader
 
 
 @torch.inference_mode()
@@ -34,7 +33,7 @@ def predict(
             return transform(image.convert("RGB"))
 
     labels = []
-    for pixels, _ in DataLoader(Photos([(f, 0) for f in files], prepare), 32, num_workers=workers):
+    for pixels, _ in data_loader(Photos([(f, 0) for f in files], prepare), 32, workers):
         with autocast(precision):
             features = model(pixels.to(DEVICE, memory_format=layout)).float()
         labels += linear(features, head["0.weight"], head["0.bias"]).argmax(1).tolist()
