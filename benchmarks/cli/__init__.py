@@ -1,6 +1,5 @@
 """The command line. Each command has a file, which parses its options and prints."""
 
-import atexit
 import gc
 import os
 import sys
@@ -23,7 +22,6 @@ def main() -> None:
         os.environ.setdefault(f"{library}_VERBOSITY", "error")
     keep_freed_memory()
     gc.set_threshold(100_000)  # A large index is millions of small objects, and none is garbage.
-    atexit.register(gc.freeze)  # Otherwise the last collections walk through all of torch.
     with clear_endings():
         note_attempt(sys.argv[1:])
         refuse_other_encodings(sys.argv[1:])

@@ -64,7 +64,8 @@ def encode_views(out: Path, spec: specs.EncodeViews) -> None:
             pixels, soft = rule.mix_at(step, pixels, data.labels(indices), rng)
             mixed.append(pixels)
             labels.append(sparse.csr_array(soft.cpu().numpy()))
-        features[rows[batch.start : batch.stop]] = backbone.infer(torch.cat(mixed)).cpu()
+        places = torch.from_numpy(rows[batch.start : batch.stop])
+        features[places] = backbone.infer(torch.cat(mixed)).cpu()
     save_features(features.unflatten(0, (views, count)), out)
     sparse.save_npz(out / LABELS, sparse.vstack(labels, "csr")[np.argsort(rows)])
 

@@ -104,10 +104,11 @@ class Mixture:
         rng = random_for(seed, "batch", step)
         real = real_batch(self.real, size, seed, step, balanced)
         replaced = rng.random(size) < self.synthetic_fraction
-        synthetic = len(self.real) + rng.random(size) * (len(self.pictures) - len(self.real))
+        pooled = len(self.pictures) - len(self.real)
+        synthetic = (len(self.real) + rng.random(size) * pooled).astype(int)
         if self._variants and not balanced:
             synthetic = np.array([pick(rng, self._variants.get(i, [i])) for i in real])
-        return np.where(replaced, synthetic, real).astype(int).tolist()
+        return np.where(replaced, synthetic, real).tolist()
 
     def labels(self, indices: Sequence[int]) -> Tensor:
         """[batch, classes]; each row sums to one."""
