@@ -45,7 +45,8 @@ def bootstrap(differences: np.ndarray, strata: Sequence[int]) -> Interval:
 
     `differences` take few distinct values, so a resample is a multinomial draw of their counts.
     """
-    rng, means = np.random.default_rng(0), np.zeros(RESAMPLES)
+    # NumPy keeps only this generator's draws the same in every release, so tables stay as cited.
+    rng, means = np.random.RandomState(0), np.zeros(RESAMPLES)
     for stratum in np.split(differences, np.cumsum(strata)[:-1]):
         values, counts = np.unique(stratum, return_counts=True)
         resamples = rng.multinomial(len(stratum), counts / len(stratum), RESAMPLES)

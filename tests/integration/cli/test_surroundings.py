@@ -30,7 +30,8 @@ def test_beside_packages_of_our_names_and_with_a_long_tmpdir(start, tmp_path):
     add_namesakes(tmp_path)
     (temp := tmp_path / ("slurm" * 20)).mkdir()
     environment = os.environ | {"TMPDIR": str(temp)}
-    result = subprocess.run([*start, *RUN], cwd=tmp_path, env=environment, capture_output=True)
+    line = [*start, *RUN, "--set=workers=2"]  # So small a job would otherwise do without Ray.
+    result = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")
     assert len(read_records(tmp_path / "runs")) == 2 and (temp / "ray").is_dir()
 
