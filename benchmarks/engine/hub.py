@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import (
+    constants,
     errors,
     get_cached_repo_tree,
     get_hf_file_metadata,
@@ -18,6 +19,8 @@ from benchmarks.engine.failures import without_secrets
 from methods.model_files import SMALL_FILES, files_of
 
 UNAUTHORISED = (401, 403)
+# Some machines set this to years, to mean no limit, and a socket refuses to wait for that long.
+constants.HF_HUB_ETAG_TIMEOUT = PATIENCE_SECONDS = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
 
 
 class _Bar(tqdm):
@@ -56,7 +59,10 @@ def still_to_download(name: str, folder: Path, files: Sequence[str]) -> tuple[in
         return 0, {}
     # The hub's tag for a file of weights is its SHA-256, which is our digest too.
     urls = {file: hf_hub_url(name, file, revision=folder.name) for file in lacking}
-    return size, {file: str(get_hf_file_metadata(url).etag)[:DIGITS] for file, url in urls.items()}
+    facts = {
+        file: get_hf_file_metadata(url, timeout=PATIENCE_SECONDS) for file, url in urls.items()
+    }
+    return size, {file: str(own.etag)[:DIGITS] for file, own in facts.items()}
 
 
 def download(name: str, files: Sequence[str], revision: str) -> None:

@@ -20,6 +20,8 @@ LOCAL_TOKENS = 240
 HOSTED_TOKENS = 1024
 DECLINED = (400, 422)
 """These statuses are about one request, as when a content filter objects to a class's name."""
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+"""What reading a reply of another shape raises."""
 
 
 class LocalChat:
@@ -74,12 +76,12 @@ class HostedChat:
     def _reply(self, conversation: Conversation) -> str | RuntimeError:
         try:
             return self._ask({"model": self.settings.model, "messages": conversation})
+        except (*MALFORMED, self.library.APIResponseValidationError):
+            return ""  # A malformed reply counts as empty, so the writer asks again.
         except self.library.APIError as error:
             if getattr(error, "status_code", None) in DECLINED:
                 return ""
             cause = f"HTTP {error.status_code}" if hasattr(error, "status_code") else "no answer"
-        except AttributeError, LookupError, TypeError, ValueError:
-            return ""  # A malformed reply counts as empty, so the writer asks again.
         # Without the error's own text, in which a server may echo the key.
         return RuntimeError(
             f"The {self.settings.api} endpoint failed ({cause}). Check prompts.endpoint and "

@@ -184,7 +184,8 @@ def _workbook_rows(table: Path, is_header: IsHeader) -> list[Row]:
     try:
         workbook = CalamineWorkbook.from_path(table)
         for name in workbook.sheet_names:
-            cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            cells = sheet.to_python(skip_empty_area=False)
             texts = enumerate((list(map(as_text, row)) for row in cells), 1)
             lines = ((f"{table}, {name}, row {n}", row) for n, row in texts if any(row))
             if rows := _under_header(lines, is_header):

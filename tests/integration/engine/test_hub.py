@@ -3,10 +3,12 @@
 import json
 import shutil
 import time
+from importlib import reload
 
 import pytest
 from huggingface_hub import constants, snapshot_download
 
+from benchmarks.engine import hub as our_hub
 from benchmarks.engine.contents import Contents
 from benchmarks.engine.models import SHIPPED, Models, fetch, locate_model
 from benchmarks.suites.run_spec import Execution
@@ -36,6 +38,13 @@ def files(hub):
 
 def weights_sent(hub):
     return sorted(name for name in hub.sent if name.endswith(".safetensors"))
+
+
+def test_a_timeout_of_years_is_no_obstacle(hub, find, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    reload(our_hub)
+    hub.repositories["a/b"] = {"config.json": b"{}", "model.safetensors": b"one"}
+    assert find(ModelSettings(library="transformers", model="a/b")).problem is None
 
 
 def test_a_model_is_known_by_its_weights_before_and_after_its_download(hub, find):

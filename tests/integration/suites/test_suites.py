@@ -143,7 +143,9 @@ def test_a_frozen_backbones_head_is_as_good_as_logistic_regression(width, few_sh
     ours = [(t.result.run_here() / "scores.json").read_bytes() for t in trials]
     folders = {stage.kind: stage for stage in trials[0].result.lineage()}
     views, tested = (load_features(folders[kind]) for kind in ("encode-views", "encode-test"))
-    theirs = LogisticRegression(C=10, max_iter=500).fit(views.flatten(0, 1), plan.train.labels * 2)
+    theirs = LogisticRegression(alpha=0.1, max_iter=500).fit(
+        views.flatten(0, 1), plan.train.labels * 2
+    )
     floor = 100 * theirs.score(tested, test_set.images.labels) - 6
     assert all(Scores.model_validate_json(text).metrics["top1"] > floor > 30 for text in ours)
 
