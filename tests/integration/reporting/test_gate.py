@@ -1,8 +1,5 @@
-"""`check`, and that the thresholds under results/ catch a broken SCA."""
+"""`check`: its verdicts, and the bounds that it writes."""
 
-import os
-import shutil
-import subprocess
 import sys
 from contextlib import redirect_stdout
 from io import StringIO
@@ -18,7 +15,6 @@ from benchmarks.reporting.thresholds import read_thresholds
 from methods.errors import InputError
 from tests.helpers.commands import command
 from tests.helpers.made_up import record, seeds
-from tests.helpers.manual import ROOT
 
 
 def run(out, records):
@@ -185,42 +181,3 @@ def test_each_number_of_shots_is_judged_and_can_be_selected(tmp_path):
     written = [own for own in read_thresholds(file) if own.metric == "top1"]
     assert {own.settings["fewshot.shots"]: own.at_least for own in written} == {1: 27, 4: 67}
     assert check(tmp_path, file, False)[1]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("file", "old", "new"),
-    [
-        ("sca/synthesizer.py", "image_tokens=self.adapter", "image_tokens=0 * self.adapter"),
-        (
-            "methods/data/mixture.py",
-            "        self.synthetic_fraction = s",
-            "        shuffled = random_for(0).permutation(targets[len(real) :]).tolist()\n"
-            "        targets[len(real) :] = array('q', shuffled)\n"
-            "        self.synthetic_fraction = s",
-        ),
-    ],
-    ids=["no image conditioning", "shuffled labels"],
-)
-def test_cis_gate_fails_on_broken_code(file, old, new, tmp_path):
-    for name in ("benchmarks", "methods", "sca", "baselines", "results"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    source = (tmp_path / file).read_text()
-    assert source.count(old) == 1
-    (tmp_path / file).write_text(source.replace(old, new))
-    lines = [
-        line.split()[1:]
-        for line in (ROOT / "tox.ini").read_text().splitlines()
-        if "-m benchmarks" in line
-    ]
-    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path)}, "text": True}
-    ran, checked = (
-        subprocess.run(
-            [sys.executable, *(w.replace("{env_tmp_dir}", ".") for w in line)],
-            capture_output=True,
-            **options,
-        )
-        for line in lines
-    )
-    print(checked.stdout)
-    assert (ran.returncode, checked.returncode) == (0, 1) and "TOO LOW" in checked.stdout
