@@ -158,7 +158,7 @@ def adapter_training(load: Workload) -> Race:
 
 def textual_inversion(load: Workload) -> Race:
     """The photos are dealt out into a hundred classes, which only the clock will judge."""
-    labels = [number % INVERTED_CLASSES for number in range(len(load.train))]
+    labels = [number % INVERTED_CLASSES for number in range(len(load.images))]
     count = max(labels) + 1
 
     def ours(watch: Stopwatch, folder: Path) -> float:
@@ -169,9 +169,8 @@ def textual_inversion(load: Workload) -> Race:
 
     def stock(watch: Stopwatch, folder: Path) -> float:
         few = max(1, count // load.size.official_share)
-        rows = [
-            (row[0], label) for row, label in zip(load.train, labels, strict=True) if label < few
-        ]
+        pairs = zip(load.images.pictures, labels, strict=True)
+        rows = [(str(picture), label) for picture, label in pairs if label < few]
         tuning.invert(**load.inversion(True, rows, folder))
         return few
 

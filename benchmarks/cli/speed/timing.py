@@ -15,6 +15,7 @@ import torch
 from benchmarks.cli.speed.race import OURS, Lap, Race, Side, Stopwatch
 from benchmarks.engine.failures import StoppedError
 from methods.data.images import forget
+from methods.hardware import leaving_no_trace
 
 Laps = dict[str, Lap]
 
@@ -28,7 +29,8 @@ def test_lap(benchmark: Any, turn: tuple[str, Side], timing: _Timing) -> None:
     if torch.cuda.is_available():
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-    with tempfile.TemporaryDirectory(dir=timing.folder) as folder:
+    # A stage sets torch's threads, and the next side must not be left with fewer.
+    with leaving_no_trace(), tempfile.TemporaryDirectory(dir=timing.folder) as folder:
         try:
             units = benchmark.pedantic(lambda: side(watch, Path(folder)), setup=watch.reset)
         except torch.OutOfMemoryError:

@@ -1,6 +1,7 @@
 """The baselines do the work that we do, and our fast paths match the libraries'. No timings."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -8,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from benchmarks.cli.speed import generating
 from benchmarks.cli.speed.command import speed_table
-from benchmarks.cli.speed.race import Stopwatch
+from benchmarks.cli.speed.race import Race, Rival, Stopwatch
+from benchmarks.cli.speed.timing import run_race
 from benchmarks.cli.speed.workload import Workload, find_size
 from benchmarks.datasets import aviary
 from benchmarks.reporting.formats import markdown
@@ -37,6 +40,28 @@ def test_the_baselines_draw_our_images(method, batch, load, tmp_path):
     assert generating.sample_stock(load, method, batch, Stopwatch(), theirs) == 8
     first, second = (np.stack([*map(Image.open, sorted(f.iterdir()))]) for f in (ours, theirs))
     assert np.abs(first.astype(int) - second).max() <= 2
+
+
+def test_a_side_does_not_change_the_threads_of_the_next(tmp_path):
+    threads, seen = torch.get_num_threads(), []
+
+    def side(watch, folder):
+        seen.append(torch.get_num_threads())
+        torch.set_num_threads(threads + 1)
+        return 1
+
+    run_race(Race("Work", "runs", side, [Rival("rival", None, [side])]), 1, tmp_path, print)
+    assert seen == [threads, threads]
+
+
+def test_the_inversion_race_runs_where_a_photo_is_dropped_as_a_duplicate(tmp_path):
+    size = find_size("small")[1].model_copy(update={"classes": 2, "photos": 3})
+    brief = ["da-fusion={steps_per_class=1, images_per_class=1}"]
+    load = Workload(size, aviary.load(), tmp_path, False, brief)
+    shutil.copyfile(load.test[0][0], load.train[0][0])
+    race = generating.textual_inversion(load)
+    (folder := tmp_path / "ours").mkdir()
+    assert race.ours(Stopwatch(), folder) == 5
 
 
 def test_the_clock_leaves_out_what_came_before_and_after(monkeypatch):
