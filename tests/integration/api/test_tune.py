@@ -104,6 +104,7 @@ def test_the_file_gives_each_method_the_settings_that_it_was_scored_with(tmp_pat
     assert (tuned.pool.floor, tuned.score_on, tuned.search) == (3, "test", {})
 
 
+@pytest.mark.slow
 def test_the_whole_command_on_ray_and_then_with_other_test_photos(tmp_path, monkeypatch):
     for number in range(36):
         split = "test" if number >= 30 else "train"

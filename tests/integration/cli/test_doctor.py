@@ -19,6 +19,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_smoke_passes_and_later_dry_runs_use_its_rates(tmp_path):
     code, printed = invoke("doctor", "--profile", "smoke")
     assert code == 0 and "FAILED" not in printed and "over " not in printed

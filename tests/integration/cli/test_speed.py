@@ -42,7 +42,8 @@ def test_the_baselines_draw_our_images(method, batch, load, tmp_path):
     assert np.abs(first.astype(int) - second).max() <= 2
 
 
-def test_a_side_does_not_change_the_threads_of_the_next(tmp_path):
+def test_a_side_does_not_change_the_threads_of_the_next(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would switch the timer off.
     threads, seen = torch.get_num_threads(), []
 
     def side(watch, folder):

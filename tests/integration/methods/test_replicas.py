@@ -69,7 +69,7 @@ def test_the_normalisation_batch_is_fixed_and_at_least_two(size, message, config
     ("method", "files"),
     [
         ("sca", 4),
-        ("da-fusion", 1),
+        pytest.param("da-fusion", 1, marks=pytest.mark.slow),
         ("mixup", 2),
     ],
 )
