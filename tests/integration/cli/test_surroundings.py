@@ -24,7 +24,11 @@ def add_namesakes(folder):
 
 
 @pytest.mark.parametrize(
-    "start", [[sys.executable, "-m", "benchmarks"], [Path(sys.executable).with_name("sca-bench")]]
+    "start",
+    [
+        [sys.executable, "-m", "benchmarks"],
+        pytest.param([Path(sys.executable).with_name("sca-bench")], marks=pytest.mark.slow),
+    ],
 )
 def test_beside_packages_of_our_names_and_with_a_long_tmpdir(start, tmp_path):
     add_namesakes(tmp_path)

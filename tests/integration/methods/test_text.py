@@ -191,6 +191,7 @@ def test_a_url_cannot_smuggle_a_key_into_the_records(configure):
     assert "secret" not in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_a_real_small_model_writes_usable_prompts(hub_model, tmp_path):
     writer = TextModelSettings(
         model=hub_model("transformers", "HuggingFaceTB/SmolLM2-135M-Instruct")
